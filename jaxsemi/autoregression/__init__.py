@@ -1,0 +1,1 @@
+"""Autoregression with constraints (Wefelmeyer, Schick and Müller)."""

@@ -1,0 +1,1 @@
+"""TOML configs to studies."""

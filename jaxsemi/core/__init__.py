@@ -1,0 +1,1 @@
+"""What every model shares: parameters, protocols, paths, formulas and selection."""

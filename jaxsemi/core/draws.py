@@ -1,0 +1,52 @@
+"""Random numbers at half the cost of `jax.random`'s.
+
+Threefry turns a counter into two words, of which `jax.random` returns only the exclusive or. These
+functions use both. Draws run along the first axis, so asking for more leaves the first ones as
+they were: padding an array changes no result.
+"""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.random import threefry2x32_p
+from jaxtyping import Array, Float, PRNGKeyArray, UInt32
+
+Shape = tuple[int, ...]
+
+
+def word_pairs(key: PRNGKeyArray, count: int) -> tuple[UInt32[Array, " n"], UInt32[Array, " n"]]:
+    """Two independent arrays of 32 random bits."""
+    first, second = jax.random.key_data(key)[:2]
+    counters = jax.lax.iota(np.uint32, count)
+    # A high word of 1 keeps these apart from the keys that `split` makes of the same key.
+    return tuple(threefry2x32_p.bind(first, second, jnp.ones_like(counters), counters))
+
+
+def words(key: PRNGKeyArray, shape: Shape) -> UInt32[Array, "..."]:
+    """32 random bits in each entry."""
+    count = math.prod(shape)
+    return jnp.stack(word_pairs(key, -(-count // 2)), axis=-1).reshape(-1)[:count].reshape(shape)
+
+
+def to_uniform(bits: UInt32[Array, "..."]) -> Float[Array, "..."]:
+    """Uniform on (0, 1), never at either end."""
+    kept = 32 if jax.config.jax_enable_x64 else 23
+    top = bits if kept == 32 else (bits >> (32 - kept)).astype(np.int32)
+    return (top.astype(float) + 0.5) * 2.0**-kept
+
+
+def to_normal(bits: UInt32[Array, "..."]) -> Float[Array, "..."]:
+    """Standard normal, by inversion."""
+    return math.sqrt(2) * jax.lax.erf_inv(2 * to_uniform(bits) - 1)
+
+
+def uniform(key: PRNGKeyArray, shape: Shape = ()) -> Float[Array, "..."]:
+    """Uniform on (0, 1)."""
+    return to_uniform(words(key, shape))
+
+
+def normal(key: PRNGKeyArray, shape: Shape = ()) -> Float[Array, "..."]:
+    """Standard normal."""
+    return to_normal(words(key, shape))

@@ -1,0 +1,28 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause and the likely fix; the command line exits with 2."""
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among those known, with the nearest one suggested."""
+    known = list(known)
+    nearest = get_close_matches(str(name), known, n=1)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(known)}"
+    return InputError(f"unknown {what} {name!r}; {hint if known else 'there are none here'}")
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put `place` (a file, a key, a cell) before the message of any InputError raised inside."""
+    try:
+        yield
+    except InputError as error:
+        if not str(place):
+            raise
+        raise InputError(f"{place}: {error}") from error.__cause__

@@ -1,0 +1,135 @@
+"""Reading and replacing parameters by dotted path, such as `noise.jumps.rate` or `weights[3]`."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from jaxsemi.core.errors import InputError, located, unknown
+from jaxsemi.core.parameters import Component, Declaration, construct, declarations
+from jaxsemi.core.registry import find_kind, kind_of, reference_to
+from jaxsemi.core.values import Word
+
+Node = TypeVar("Node")
+Steps = tuple[str, ...]
+
+
+def steps(path: str) -> Steps:
+    """The names and indices along a path.
+
+    >>> steps("estimators.free.weights[3]")
+    ('estimators', 'free', 'weights', '3')
+    """
+    return tuple(re.sub(r"\[(\d+)\]", r".\1", path).split("."))
+
+
+def get(node: Any, path: str) -> Any:
+    """The value at a path."""
+    for step in steps(path):
+        node = _child(node, step)
+    return node
+
+
+def declaration_at(node: Any, path: str) -> Declaration:
+    """The declaration that governs the value at a path."""
+    found = None
+    for step in steps(path):
+        child = _child(node, step)
+        if isinstance(node, Component):
+            found = declarations(type(node))[step]
+        node = child
+    if found is None:
+        raise InputError(f"{path!r} is not a parameter")
+    return found
+
+
+def replace(node: Node, changes: Mapping[str, Any]) -> Node:
+    """A copy with new values at some paths, rebuilt through its constructors and their checks.
+
+    Changing a `kind` keeps the parameters that the new kind shares with the old.
+
+    >>> import jaxsemi as js
+    >>> float(replace(js.OULevy(), {"jumps.rate": 2}).jumps.rate)
+    2.0
+    """
+    return _replace(node, {steps(path): value for path, value in changes.items()}, Component)
+
+
+def describe(value: Any) -> Any:
+    """Plain tables, lists and numbers, as a config would give them."""
+    if isinstance(value, Component):
+        given = {name: item for name, item in _children(value).items() if item is not None}
+        named = {"kind": kind_of(type(value))} if _is_named(value) else {}
+        return named | describe(given)
+    if isinstance(value, Mapping):
+        return {key: describe(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [describe(item) for item in value]
+    if callable(value):
+        return reference_to(value)
+    if isinstance(value, Word):
+        return str(value)
+    return np.asarray(value).tolist() if hasattr(value, "dtype") else value
+
+
+def _is_named(component: Component) -> bool:
+    """False for a fixed section of a config, which has no kinds to choose from."""
+    return hasattr(component, "kind") or type(component).__base__ is not Component
+
+
+def _children(node: Any) -> dict[str, Any]:
+    if isinstance(node, Component):
+        return {name: getattr(node, name) for name in declarations(type(node))}
+    if isinstance(node, Mapping):
+        return dict(node)
+    if isinstance(node, tuple | list) or np.ndim(node) == 1:
+        return {str(index): item for index, item in enumerate(node)}
+    return {}
+
+
+def _child(node: Any, step: str) -> Any:
+    children = _children(node)
+    if step not in children:
+        raise unknown("key", step, children)
+    return children[step]
+
+
+def _replace(node: Any, changes: dict[Steps, Any], family: Any) -> Any:
+    if () in changes:
+        node = changes.pop(())
+        if not changes:
+            return node
+        node = family.build(node) if family is not Component else node
+    children = _children(node)
+    component = type(node)
+    if isinstance(node, Component) and ("kind",) in changes:
+        component = find_kind(_family(node), changes.pop(("kind",)))
+        children = {k: v for k, v in children.items() if k in declarations(component)}
+    declared = declarations(component) if isinstance(node, Component) else {}
+
+    for step in dict.fromkeys(path[0] for path in changes):
+        below = {path[1:]: value for path, value in changes.items() if path[0] == step}
+        if step not in children | declared and not (isinstance(node, Mapping) and () in below):
+            raise unknown("key", step, children | declared)
+        with located(step):
+            child = children[step] if step in children else _default(declared.get(step))
+            children[step] = _replace(child, below, _member_family(declared.get(step)))
+
+    if isinstance(node, Component):
+        return construct(component, children, node.anchor)
+    return children if isinstance(node, Mapping) else list(children.values())
+
+
+def _default(declaration: Declaration | None) -> Any:
+    return None if declaration is None else declaration.default
+
+
+def _member_family(declaration: Declaration | None) -> Any:
+    annotation = None if declaration is None else declaration.annotation
+    return annotation if hasattr(annotation, "build") else Component
+
+
+def _family(component: Component) -> type:
+    ancestors = type(component).__mro__
+    return ancestors[ancestors.index(Component) - 1]

@@ -1,0 +1,120 @@
+"""What the study layer knows of models and estimators.
+
+A replication is a pure function, `key → data → estimates → measures`.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from jaxsemi.core.parameters import Component, parameter
+
+Sample = Mapping[str, np.ndarray]
+"""Each measure's values over the replications of one cell and estimator."""
+
+
+class Statistic(NamedTuple):
+    """A figure with its Monte Carlo standard error, which is 0 for an exact one."""
+
+    value: float
+    mcse: float = 0.0
+
+    @classmethod
+    def mean_of(cls, values: np.ndarray) -> "Statistic":
+        count = len(values)
+        mean = np.mean(values, dtype=np.float64) if count else np.nan
+        if count < 2:
+            return cls(float(mean), np.nan)
+        centred = np.subtract(values, mean, dtype=np.float64)
+        return cls(float(mean), float(np.sqrt(centred @ centred / (count - 1) / count)))
+
+
+class Simulation(Protocol):
+    """A model that is ready to run: a pytree whose arrays are passed to the device.
+
+    It may also have `log_prob(key)`, the log-probability of the discrete draws that `simulate`
+    makes from that key, and `footprint`, the bytes that one replication works in.
+    """
+
+    def simulate(self, key: PRNGKeyArray) -> Any: ...
+
+    def measure(self, estimate: Any) -> dict[str, Array]: ...
+
+
+class Model(Component):
+    """A way to draw data, and to score an estimate against the truth."""
+
+    loss: ClassVar[str] = "loss"
+    """The measure whose mean is the risk."""
+
+    unaveraged: ClassVar[tuple[str, ...]] = ()
+    """Measures that are stored for `summarise`, and whose plain mean is of no interest."""
+
+    @abstractmethod
+    def simulate(self, key: PRNGKeyArray) -> Any:
+        """One data set."""
+
+    @abstractmethod
+    def measure(self, estimate: Any) -> dict[str, Array]:
+        """Scalars by name; a vector `x` is stored as `x[0]`, `x[1]` and so on.
+
+        The replication counts as failed if one is not finite, or if one named `failed` is true.
+        """
+
+    def prepare(self) -> Simulation:
+        """Build, once a cell, the tables that every replication uses."""
+        return self
+
+    def design(self) -> Any:
+        """What estimators may know in advance, such as the sample size: never a true value."""
+        return None
+
+    def summarise(self, estimator: "Estimator", sample: Sample) -> dict[str, Statistic]:
+        """Figures that are not the mean of a measure, from the replications that did not fail."""
+        return {}
+
+    def caveats(self, replications: int) -> list[str]:
+        """Reasons to distrust the standard errors, to be shown beside them."""
+        return []
+
+
+class Estimator(Component):
+    """A map from data to an estimate. Define `__call__`, or `prepare` if it needs tables."""
+
+    design_type: ClassVar[type] = object
+    """The designs that it can work with."""
+
+    def __call__(self, data: Any) -> Any:
+        """The estimate. By default the data must carry their `design`."""
+        if type(self).prepare is Estimator.prepare:
+            raise NotImplementedError(f"{type(self).__name__} must define __call__ or prepare")
+        return self.prepare(data.design)(data)
+
+    def prepare(self, design: Any) -> Callable[[Any], Any]:
+        """Build tables once a cell, and return a callable pytree that holds them.
+
+        It may have a `footprint`, as a simulation may. A design that pads its data to share
+        compiled code has a method `unpadded`, which shields other estimators from that.
+        """
+        return design.unpadded(self) if hasattr(design, "unpadded") else self
+
+    def resolved(self, design: Any) -> Self:
+        """The estimator with a number for each default that depends on the design."""
+        return self
+
+    @classmethod
+    def adapt(cls, function: Callable[..., Any]) -> Any:
+        return FunctionEstimator(function)
+
+
+class FunctionEstimator(Estimator):
+    """Any JAX function of the data."""
+
+    kind: ClassVar[str] = "function"
+    function: Callable[..., Any] = parameter(help="The function, or its `module:name`.")
+
+    def __call__(self, data: Any) -> Any:
+        return self.function(data)

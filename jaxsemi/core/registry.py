@@ -1,0 +1,76 @@
+"""Finding a component by the `kind` that a config names."""
+
+import importlib
+import pkgutil
+from typing import Any
+
+from jaxsemi.core.errors import InputError, unknown
+
+PACKAGES = ("jaxsemi.noise", "jaxsemi.periodic", "jaxsemi.autoregression")
+"""Every class in these that sets `kind` can be named in a config."""
+
+
+def kinds(family: type) -> dict[str, type]:
+    """Every built-in kind of a family."""
+    for package in PACKAGES:
+        _import_package(package)
+    return _imported_kinds(family)
+
+
+def find_kind(family: Any, kind: Any) -> Any:
+    """The class of `family` that a built-in name, or a user's `"module:Name"`, stands for."""
+    if kind is None:
+        kind = family.default_kind
+    if kind is None:
+        if not kinds(family):
+            return family
+        raise InputError(f"'kind' is required; choose from {', '.join(kinds(family))}")
+    if not isinstance(kind, str):
+        raise InputError(f"'kind' must be text, not {kind!r}")
+    if ":" in kind:
+        found = import_object(kind)
+        if not (isinstance(found, type) and issubclass(found, family)):
+            raise InputError(f"{kind} must be a subclass of jaxsemi.{family.__name__}")
+        return found
+    # One package at a time, so that a periodic study does not wait for autoregression to load.
+    for package in PACKAGES:
+        if kind in _imported_kinds(family):
+            break
+        _import_package(package)
+    if kind not in _imported_kinds(family):
+        raise unknown("kind", kind, _imported_kinds(family))
+    return _imported_kinds(family)[kind]
+
+
+def kind_of(component: type) -> str:
+    """The name under which `find_kind` finds a class again."""
+    return component.__dict__["kind"] if _is_built_in(component) else reference_to(component)
+
+
+def reference_to(target: Any) -> str:
+    """`"module:Name"` for a class or a function."""
+    return f"{target.__module__}:{getattr(target, '__qualname__', type(target).__qualname__)}"
+
+
+def import_object(reference: str) -> Any:
+    """The class or function that `"module:Name"` names."""
+    try:
+        return pkgutil.resolve_name(reference)
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        raise InputError(f"cannot load {reference!r}: {error}") from error
+
+
+def _is_built_in(component: type) -> bool:
+    return "kind" in component.__dict__ and component.__module__.startswith("jaxsemi.")
+
+
+def _imported_kinds(family: type) -> dict[str, type]:
+    found = {kind_of(family): family} if _is_built_in(family) else {}
+    for subclass in family.__subclasses__():
+        found |= _imported_kinds(subclass)
+    return dict(sorted(found.items()))
+
+
+def _import_package(name: str) -> None:
+    for module in pkgutil.iter_modules(importlib.import_module(name).__path__, f"{name}."):
+        importlib.import_module(module.name)

@@ -1,0 +1,1 @@
+"""Laws, jump processes and the Ornstein–Uhlenbeck–Lévy process."""

@@ -1,0 +1,50 @@
+"""Gamma draws for a whole array at once: `jax.random.gamma` loops over its entries."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxsemi.core import draws
+from jaxsemi.core.arrays import Table
+
+
+def standard_gamma(key: PRNGKeyArray, shape: Table, count: int) -> Float[Array, " count"]:
+    """Draws of unit rate, as Gamma(shape + 1) · U^(1/shape), which holds for every shape."""
+    main_key, boost_key = jax.random.split(key)
+    shape = jnp.asarray(shape, float)
+    return _above_one(main_key, shape + 1, count) * draws.uniform(boost_key, (count,)) ** (
+        1 / shape
+    )
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(2,))
+def _above_one(key: PRNGKeyArray, shape: Array, count: int) -> Float[Array, " count"]:
+    """Marsaglia and Tsang's rejection method, which accepts over 95% of its proposals."""
+    centre = shape - 1 / 3
+
+    def propose(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        attempt, values = state
+        normal_bits, uniform_bits = draws.word_pairs(jax.random.fold_in(key, attempt), count)
+        normal = draws.to_normal(normal_bits)
+        offset = normal / jnp.sqrt(9 * centre)
+        bound = normal**2 / 2 + centre * (
+            3 * jnp.log1p(offset) - offset * (3 + offset * (3 + offset))
+        )
+        accepted = jnp.log(draws.to_uniform(uniform_bits)) < bound
+        return attempt + 1, jnp.where((values < 0) & accepted, centre * (1 + offset) ** 3, values)
+
+    def unfinished(state: tuple[Array, Array]) -> Array:
+        return jnp.any(state[1] < 0) & jnp.isfinite(shape)
+
+    return jax.lax.while_loop(unfinished, propose, (jnp.int32(0), jnp.full(count, -1.0)))[1]
+
+
+@_above_one.defjvp
+def _above_one_jvp(count: int, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    """Each draw moves as its quantile does, so rejection leaves no bias."""
+    key, shape = primals
+    values = _above_one(key, shape, count)
+    return values, jax.lax.random_gamma_grad(jnp.full(count, shape), values) * tangents[1]

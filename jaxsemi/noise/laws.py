@@ -1,0 +1,192 @@
+"""Laws for jump sizes and for innovations."""
+
+import math
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxsemi.core import draws
+from jaxsemi.core.arrays import Table, namespace
+from jaxsemi.core.draws import Shape
+from jaxsemi.core.errors import InputError
+from jaxsemi.core.parameters import Component, parameter
+from jaxsemi.core.values import Vector
+from jaxsemi.noise.gamma import standard_gamma
+
+
+class Law(Component):
+    """A law on the line, up to scale. Its draws are differentiable in its parameters."""
+
+    @abstractmethod
+    def sample(self, key: PRNGKeyArray, shape: Shape) -> Float[Array, "..."]:
+        """Independent draws. Lengthening the first axis leaves the earlier ones as they were."""
+
+    def mean(self) -> Table:
+        return 0.0
+
+    def variance(self) -> Table:
+        return 1.0
+
+    def fisher_information(self) -> float:
+        """∫ f′²/f for the standardised law: infinite where the density has a jump or a cusp."""
+        raise InputError(f"{type(self).__name__} does not define its fisher_information")
+
+    def has_fourth_moment(self) -> bool:
+        return True
+
+    def standardised(self, key: PRNGKeyArray, shape: Shape) -> Float[Array, "..."]:
+        """Draws with mean 0 and variance 1."""
+        return (self.sample(key, shape) - self.mean()) / self.variance() ** 0.5
+
+
+class Normal(Law):
+    """The standard normal law."""
+
+    kind: ClassVar[str] = "normal"
+
+    def sample(self, key: PRNGKeyArray, shape: Shape) -> Float[Array, "..."]:
+        return draws.normal(key, shape)
+
+    def fisher_information(self) -> float:
+        return 1.0
+
+
+class Laplace(Law):
+    """The two-sided exponential law."""
+
+    kind: ClassVar[str] = "laplace"
+
+    def sample(self, key: PRNGKeyArray, shape: Shape) -> Float[Array, "..."]:
+        centred = 2 * draws.uniform(key, shape) - 1
+        return -jnp.sign(centred) * jnp.log(1 - jnp.abs(centred)) / math.sqrt(2)
+
+    def fisher_information(self) -> float:
+        return 2.0
+
+
+class Uniform(Law):
+    """The uniform law on an interval around 0."""
+
+    kind: ClassVar[str] = "uniform"
+
+    def sample(self, key: PRNGKeyArray, shape: Shape) -> Float[Array, "..."]:
+        return math.sqrt(3) * (2 * draws.uniform(key, shape) - 1)
+
+    def fisher_information(self) -> float:
+        return math.inf
+
+
+class StudentT(Law):
+    """Student's t law."""
+
+    kind: ClassVar[str] = "student-t"
+    df: float = parameter(5.0, "(2, inf)", "Degrees of freedom; the variance needs more than 2.")
+
+    def sample(self, key: PRNGKeyArray, shape: Shape) -> Float[Array, "..."]:
+        # The polar form of the bivariate t needs no rejection, so it is smooth in df. Its radius
+        # keeps all 32 bits where they are small, which is the far tail.
+        radial, angular = draws.word_pairs(key, math.prod(shape))
+        tail = (radial.astype(float) + 0.5) * 2.0**-32
+        excess = jnp.expm1(-2 / self.df * jnp.minimum(jnp.log(tail), -1e-12))
+        direction = jnp.cos(math.pi * draws.to_uniform(angular))
+        return (jnp.sqrt(self.df * excess) * direction).reshape(shape)
+
+    def variance(self) -> Table:
+        return self.df / (self.df - 2)
+
+    def fisher_information(self) -> float:
+        return float(self.variance() * (self.df + 1) / (self.df + 3))
+
+    def has_fourth_moment(self) -> bool:
+        return bool(self.df > 4)
+
+
+class Gamma(Law):
+    """The gamma law. As a jump size it is positive, and the process is compensated."""
+
+    kind: ClassVar[str] = "gamma"
+    shape: float = parameter(5.0, "[0.01, 1e6]", "The shape; the skewness is 2/√shape.")
+
+    def sample(self, key: PRNGKeyArray, shape: Shape) -> Float[Array, "..."]:
+        return standard_gamma(key, self.shape, math.prod(shape)).reshape(shape)
+
+    def mean(self) -> Table:
+        return self.shape
+
+    def variance(self) -> Table:
+        return self.shape
+
+    def fisher_information(self) -> float:
+        return float(self.shape / (self.shape - 2)) if self.shape > 2 else math.inf
+
+
+class NormalMixture(Law):
+    """A finite mixture of normal laws."""
+
+    kind: ClassVar[str] = "normal-mixture"
+    weights: Vector = parameter((0.9, 0.1), "(0, inf)", "Weights; they are divided by their sum.")
+    means: Vector = parameter((0.0, 0.0), None, "The mean of each component.")
+    scales: Vector = parameter((1.0, 3.0), "(0, inf)", "The standard deviation of each.")
+
+    def __check_init__(self) -> None:
+        if not len(self.weights) == len(self.means) == len(self.scales):
+            raise InputError("weights, means and scales must have the same length")
+
+    def sample(self, key: PRNGKeyArray, shape: Shape) -> Float[Array, "..."]:
+        label_bits, value_bits = draws.word_pairs(key, math.prod(shape))
+        level, normal = draws.to_uniform(label_bits), draws.to_normal(value_bits)
+        edges = jnp.cumsum(self._probabilities())
+        values = self.means[0] + self.scales[0] * normal
+        for index in range(1, len(self.weights)):
+            chosen = level > edges[index - 1]
+            values = jnp.where(chosen, self.means[index] + self.scales[index] * normal, values)
+        return _follow_quantile(jax.lax.stop_gradient(values), self).reshape(shape)
+
+    def mean(self) -> Table:
+        return self._probabilities() @ self.means
+
+    def variance(self) -> Table:
+        return self._probabilities() @ ((self.means - self.mean()) ** 2 + self.scales**2)
+
+    def fisher_information(self) -> float:
+        nodes = self.means[:, None] + self.scales[:, None] * np.linspace(-10, 10, 4001)
+        points = np.unique(nodes)
+        scores, densities = self._components(points)
+        density, slope = densities.sum(-1), (densities * scores / self.scales).sum(-1)
+        return float(self.variance() * np.trapezoid(slope**2 / density, points))
+
+    def _probabilities(self) -> Table:
+        return self.weights / self.weights.sum()
+
+    def _components(self, values: Table) -> tuple[Table, Table]:
+        """Each component's standard score and weighted density at the values."""
+        scores = (values[:, None] - self.means) / self.scales
+        heights = self._probabilities() / (self.scales * math.sqrt(2 * math.pi))
+        return scores, heights * namespace(scores, heights).exp(-(scores**2) / 2)
+
+
+@jax.custom_jvp
+def _follow_quantile(values: Array, law: NormalMixture) -> Array:
+    """The draws, moving with the law as their quantiles do: dx = −dF(x)/f(x).
+
+    A label has no derivative, so this is what gives the weights theirs.
+    """
+    return values
+
+
+@_follow_quantile.defjvp
+def _follow_quantile_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    values, law = primals
+    # The upper tail is differentiated through 1 − F, which does not cancel there.
+    side = jnp.where(values > law.mean(), -1.0, 1.0)
+
+    def tail(law: NormalMixture) -> Array:
+        scores = side[:, None] * law._components(values)[0]
+        return jnp.sum(law._probabilities() * jax.scipy.special.ndtr(scores), axis=-1)
+
+    change = jax.jvp(tail, (law,), (tangents[1],))[1]
+    return values, -side * change / law._components(values)[1].sum(-1)

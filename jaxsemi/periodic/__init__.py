@@ -1,0 +1,1 @@
+"""A periodic signal in semimartingale noise (Pchelintsev and Pergamenshchikov, 2019)."""

@@ -1,0 +1,1 @@
+"""Monte Carlo studies of any model: cells, execution, summaries, gradients and tuning."""

@@ -1,1 +1,1 @@
-"""Reading users' tables, times and periods."""
+"""Users' own data: reading tables, times and periods. Nothing here imports JAX."""

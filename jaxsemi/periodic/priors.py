@@ -1,0 +1,74 @@
+"""Gaussian priors on Fourier coefficients, and their average by marginal likelihood.
+
+A prior gives a coefficient of frequency k the variance v·A/(1 + (k/c)^{2s}), where v is the noise
+variance of an estimated coefficient: flat at the height A up to the corner c, then falling with
+smoothness s. The adaptive estimator and the fits to real series both average over such priors.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from jaxsemi.core.arrays import Table, matmul, namespace
+
+SMOOTHNESS = (1.0, 1.5, 2.0, 4.0, 8.0)
+
+
+class Priors(NamedTuple):
+    """Prior variances in units of v, one row a prior, and the logarithm of each row's weight."""
+
+    variances: np.ndarray
+    log_weights: np.ndarray
+
+    @classmethod
+    def spectra(cls, frequencies: np.ndarray, highest_corner: float) -> Self:
+        """The shapes 1/(1 + (k/c)^{2s}), with c in steps of √2 from 1 and weight c⁻²."""
+        corners = 2.0 ** np.arange(0, np.log2(highest_corner) + 0.25, 0.5)
+        powers = 2 * np.array(SMOOTHNESS)[:, None, None]
+        shapes = 1 / (1 + (frequencies / corners[:, None]) ** powers)
+        weights = np.tile(corners**-2.0, len(SMOOTHNESS))
+        return cls(shapes.reshape(-1, len(frequencies)), np.log(weights / weights.sum()))
+
+    def scaled(self, heights: np.ndarray, chance_of_zero: float) -> Self:
+        """Every shape at every height A, after a first row for no signal at all."""
+        count, width = self.variances.shape
+        variances = np.zeros((1 + len(heights) * count, width))
+        variances[1:] = np.multiply.outer(heights, self.variances).reshape(-1, width)
+        rest = np.tile(self.log_weights + np.log((1 - chance_of_zero) / len(heights)), len(heights))
+        return type(self)(variances, np.append(np.log(chance_of_zero), rest))
+
+    def average(self, precisions: Table = 1.0, counts: Table = 1.0) -> "PriorAverage":
+        """Tables for coefficients of noise variance v/precision, `counts` of them in a column."""
+        totals = 1 + self.variances * precisions
+        volumes = np.log(totals) @ np.broadcast_to(counts, totals.shape[1:])
+        return PriorAverage(1 / totals, self.log_weights - volumes / 2)
+
+
+class PriorAverage(NamedTuple):
+    """The posterior mean over a family of priors, in two matrix products.
+
+    >>> priors = Priors.spectra(np.arange(1.0, 9.0), 8).scaled(np.logspace(0, 4, 9), 0.1)
+    >>> squares = np.array([400.0, 90, 1, 1, 1, 1, 1, 1])
+    >>> priors.average().shrinkage(squares)[[0, 7]].round(1)
+    array([0., 1.])
+    """
+
+    shrinkages: Table
+    """The share of each coefficient that each prior takes for noise."""
+    offsets: Table
+    """The part of each log marginal likelihood that does not depend on the data."""
+
+    def posterior(self, squares: Table) -> tuple[Table, Table]:
+        """Each prior's probability, and the log evidence, given each column's sum of θ̂²/v."""
+        xp = namespace(self, squares)
+        scores = self.offsets - _product(self.shrinkages, squares) / 2
+        weights = xp.exp(scores - scores.max())
+        return weights / weights.sum(), scores.max() + xp.log(weights.sum())
+
+    def shrinkage(self, squares: Table) -> Table:
+        """The share to take off each coefficient: its posterior mean is (1 − this)·θ̂."""
+        return _product(self.posterior(squares)[0], self.shrinkages)
+
+
+def _product(left: Table, right: Table) -> Table:
+    return left @ right if namespace(left, right) is np else matmul(left, right)

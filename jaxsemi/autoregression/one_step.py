@@ -1,0 +1,70 @@
+"""The efficient one-step estimator under a constraint, as a function of rows."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxsemi.autoregression.algebra import gram, inverse_root, regress
+from jaxsemi.autoregression.constraint import Constraint
+from jaxsemi.autoregression.least_squares import (
+    Fit,
+    least_squares,
+    reweight,
+    weighted_least_squares,
+)
+from jaxsemi.autoregression.mean import Mean
+from jaxsemi.autoregression.variant import Variant
+from jaxsemi.core.arrays import matmul
+
+ROUNDS = 2
+
+
+def one_step(
+    mean: Mean,
+    lags: Float[Array, "n p"],
+    response: Float[Array, " n"],
+    constraint: Constraint,
+    variant: Variant,
+    start: Float[Array, " d"] | None = None,
+) -> Fit:
+    """From weighted least squares, take Newton steps θ ← θ + S⁻¹Στ on the efficient score.
+
+    τ = ((D − ρ)L + ρz)/σ, with ρ = E[D | b], z = e/σ and L the score of z given b; S = Σττᵀ.
+    With no constraint, weighted least squares is efficient already, and is the result.
+    """
+    if constraint.is_empty:
+        return weighted_least_squares(mean, lags, response, variant, start)
+    lags, response = jnp.asarray(lags, float), jnp.asarray(response, float)
+    conditions, signs = constraint.fold(lags)
+    smoother = variant.given(conditions)
+    fit = least_squares(mean, lags, response, start)
+    if constraint.dimension:
+        fit = reweight(fit, mean, lags, response, smoother)
+
+    # An error of order 1/√n in θ moves σ̂, ρ and the knots too little to estimate them again.
+    scales = jnp.sqrt(fit.variances)
+    derivatives = mean.derivatives(fit.parameters, lags)
+    whitener = regress(fit.residuals, derivatives / scales).whitener
+    signed = signs * matmul(whitener, derivatives)
+    expected = jnp.zeros_like(signed) if constraint.has_flip else smoother.expectations(signed)
+    estimate_score = smoother.score_estimator(signs * fit.residuals / scales, constraint.has_flip)
+
+    def advance(parameters: Array, _: None) -> tuple[Array, Array]:
+        z = signs * (response - mean(parameters, lags)) / scales
+        score = estimate_score(z)
+        efficient = ((signed - expected) * score.values + expected * z) / scales
+        root = inverse_root(gram(efficient))
+        step = matmul(gram(root.T), efficient.sum(axis=1))
+        if smoother.sandwich:
+            slopes = ((signed - expected) * score.slopes + expected) / fit.variances
+            sensitivity = matmul(root, matmul(slopes, signed.T))
+            root = inverse_root(gram(sensitivity.T))
+        return parameters + matmul(step, whitener), gram(matmul(root, whitener).T)
+
+    parameters, covariances = jax.lax.scan(advance, fit.parameters, length=ROUNDS)
+    return fit._replace(
+        parameters=parameters,
+        covariance=covariances[-1],
+        residuals=response - mean(parameters, lags),
+        converged=fit.converged & jnp.all(jnp.diag(covariances[-1]) > 0),
+    )

@@ -1,3 +1,4 @@
+__version__: str
 from .core.errors import InputError as InputError
 from .core.parameters import Component as Component
 from .core.parameters import parameter as parameter
@@ -7,6 +8,8 @@ from .core.protocols import Model as Model
 from .core.protocols import Statistic as Statistic
 from .core.select import select as select
 from .core.values import Vector as Vector
+from .noise.jumps import CompoundPoisson as CompoundPoisson
+from .noise.jumps import Jumps as Jumps
 from .noise.laws import Gamma as Gamma
 from .noise.laws import Laplace as Laplace
 from .noise.laws import Law as Law
@@ -14,5 +17,20 @@ from .noise.laws import Normal as Normal
 from .noise.laws import NormalMixture as NormalMixture
 from .noise.laws import StudentT as StudentT
 from .noise.laws import Uniform as Uniform
-
-__version__: str
+from .noise.processes import Levy as Levy
+from .noise.processes import Noise as Noise
+from .noise.processes import OULevy as OULevy
+from .noise.processes import White as White
+from .periodic.bases import Basis as Basis
+from .periodic.bases import Trigonometric as Trigonometric
+from .periodic.linear import Pinsker as Pinsker
+from .periodic.linear import Projection as Projection
+from .periodic.linear import Weighted as Weighted
+from .periodic.model import PeriodicModel as PeriodicModel
+from .periodic.selection import Selection as Selection
+from .periodic.signals import Coefficients as Coefficients
+from .periodic.signals import Expression as Expression
+from .periodic.signals import Signal as Signal
+from .periodic.signals import SignalFunction as SignalFunction
+from .periodic.spectral import Continuous as Continuous
+from .periodic.spectral import Folded as Folded

@@ -118,7 +118,7 @@ class CalendarPeriod(Period):
             date = pd.Timestamp(2001, int(months) + 1, 1)
             date += timedelta(months % 1 * date.days_in_month)
         if self.months < 12:
-            return f"day {date.dayofyear}"
+            return f"day {date.day_of_year}"
         return f"{date.day} {date.month_name()}" + f", year {years + 1:.0f}" * (self.months > 12)
 
 
@@ -138,17 +138,15 @@ def period_for(period: float | str | timedelta, times: Times) -> Period:
         if unit:
             raise InputError(
                 f"period {text!r} needs dates, and the times are numbers such as {times.name(0)}; "
-                "give it as a number in their unit (1 for a year in years, 86400 for a day in "
-                "seconds)"
+                "give it as a number in their unit (a year is 1 in years, 365.25 in days; a day is "
+                "86400 in seconds)"
             )
         return NumericPeriod(text, None, count, math.floor(times.ticks[0] / count + 1e-9) * count)
     if not unit:
         raise InputError(
             f"the times are dates, so period {text!r} needs a unit, as in {text}h, {text}d or 1y"
         )
-    # Where offsets were written beside the times, each time brings its own clock.
-    written = not times.instants.tz_localize(None).equals(times.clock)
-    zone = None if written else times.zone
+    zone = times.zone if times.in_one_zone else None
     if unit in _MONTHS:
         return _calendar_period(text, zone, count * _MONTHS[unit], times.clock)
     seconds = count * _SECONDS[unit]

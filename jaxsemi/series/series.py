@@ -1,5 +1,6 @@
 """A series that is ready to fit: finite float64 values, in order of time."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jaxsemi.core.errors import InputError
+from jaxsemi.series.numbers import suspected_code
 from jaxsemi.series.times import Times
 from jaxsemi.series.wording import counted, listed
 
@@ -131,7 +133,17 @@ def as_series(times: Any, values: Any = None, *, sigma: Any = None, tz: Any = No
         time_name=_name_of(times, "time"),
         value_name=_name_of(values, "value"),
         from_pandas=from_pandas,
+        remarks=_doubts(numbers),
     ).tidied()
+
+
+def _doubts(values: np.ndarray) -> tuple[str, ...]:
+    code = suspected_code(values)
+    if code is None:
+        return ()
+    doubt = f"{code:.15g} looks like a code for a missing value; if it is, replace it with NaN."
+    warnings.warn(doubt, stacklevel=4)
+    return (doubt,)
 
 
 def _name_of(given: Any, default: str) -> str:

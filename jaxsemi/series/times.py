@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from jaxsemi.core.errors import InputError, unknown
+from jaxsemi.series.cells import present
+from jaxsemi.series.dates import parse_dates
 from jaxsemi.series.wording import time_name
 
 
@@ -28,7 +30,8 @@ class Times:
             return given
         if np.ndim(given) > 1:
             raise InputError(f"the times must be one-dimensional, not of shape {np.shape(given)}")
-        index = pd.Index(given if np.ndim(given) else [given])
+        given = np.asarray(given) if hasattr(given, "device") else given
+        index = pd.Index(given if np.ndim(given) else np.atleast_1d(given))
         if isinstance(index, pd.PeriodIndex):
             index = index.to_timestamp()
         if isinstance(index, pd.TimedeltaIndex):
@@ -36,7 +39,17 @@ class Times:
         if pd.api.types.is_numeric_dtype(index):
             index = pd.Index(index.to_numpy(np.float64, na_value=np.nan))
             return cls(index, index)
-        index = pd.DatetimeIndex(index)
+        if not isinstance(index, pd.DatetimeIndex):
+            if index.inferred_type in (
+                "integer",
+                "floating",
+                "mixed-integer-float",
+                "decimal",
+                "empty",
+            ):
+                return cls.of(index.astype(np.float64))
+            instants, clock, _ = parse_dates(present(pd.Series(index)))
+            return cls(instants, clock)
         return cls(index, index.tz_localize(None))
 
     @property
@@ -46,6 +59,11 @@ class Times:
     @property
     def zone(self) -> tzinfo | None:
         return self.instants.tz if self.dated else None
+
+    @property
+    def in_one_zone(self) -> bool:
+        """False with no zone, and where each time came with an offset of its own."""
+        return self.zone is not None and self.instants.tz_localize(None).equals(self.clock)
 
     @property
     def ticks(self) -> np.ndarray:

@@ -1,4 +1,13 @@
 __version__: str
+from .autoregression.estimators import LeastSquares as LeastSquares
+from .autoregression.estimators import OneStep as OneStep
+from .autoregression.estimators import WeightedLeastSquares as WeightedLeastSquares
+from .autoregression.estimators import asymptotic_variances as asymptotic_variances
+from .autoregression.kernel import Kernel as Kernel
+from .autoregression.model import AutoregressionModel as AutoregressionModel
+from .autoregression.model import Stretch as Stretch
+from .autoregression.process import Autoregression as Autoregression
+from .autoregression.sieve import Sieve as Sieve
 from .core.errors import InputError as InputError
 from .core.parameters import Component as Component
 from .core.parameters import parameter as parameter

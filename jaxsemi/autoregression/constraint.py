@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from jaxsemi.autoregression.group import generate
+from jaxsemi.autoregression.local_fit import is_function_of
 from jaxsemi.autoregression.mean import evaluate, lag_names
 from jaxsemi.core.arrays import Table, is_traced, matmul, namespace
 from jaxsemi.core.errors import InputError, located
@@ -39,12 +40,15 @@ class Constraint:
 
     def __post_init__(self) -> None:
         with located("depends_on"):
-            if not np.isfinite(self._probe(np.eye(self.order))).any(axis=1).all():
-                raise InputError("it is nowhere finite")
+            unmoved = self._probe(np.eye(self.order))
         with located("symmetries"):
-            for matrix in self._generators if self.depends_on else ():
-                self._check_compatible(matrix)
-            _ = self.has_flip
+            moving = self._group[0][1 : 1 + len(self.symmetries)]
+            images = (image for matrix in moving for image in self._probe(matrix))
+            if self.depends_on and not all(is_function_of(image, unmoved) for image in images):
+                raise InputError(
+                    "the group must map depends_on to a function of itself; "
+                    "add its images under the group to depends_on"
+                )
 
     @classmethod
     def symmetric(cls, order: int, depends_on: DependsOn = None) -> "Constraint":
@@ -70,7 +74,7 @@ class Constraint:
         """Whether some element fixes b and negates the innovation."""
         unmoved = self._probe(np.eye(self.order))
         negating = self._group[0][self.signs < 0]
-        return any(np.allclose(self._probe(a), unmoved, equal_nan=True) for a in negating)
+        return any(np.allclose(self._probe(a), unmoved) for a in negating)
 
     def fold(self, lags: Table) -> tuple[Table, Table]:
         """b as (q, n), and the sign for each row's residual and D.
@@ -108,40 +112,8 @@ class Constraint:
     def _group(self) -> tuple[np.ndarray, np.ndarray]:
         return generate(self.symmetries, self.order)
 
-    @property
-    def _generators(self) -> np.ndarray:
-        """The matrices of a set that generates the group: `generate` lists those first."""
-        moved = self._group[0][1 : 1 + len(self.symmetries)]
-        return moved[np.abs(moved - np.eye(self.order)).max(axis=(1, 2)) > 0]
-
     def _probe(self, matrix: np.ndarray) -> np.ndarray:
         """B(Ax) at fixed, scattered points x."""
-        points = np.random.default_rng(0).normal(scale=2, size=(self.order, 4000))
+        points = np.random.default_rng(0).normal(scale=2, size=(self.order, 8192))
         with jax.core.eval_context():
-            return self._conditions(list(matrix @ points))
-
-    def _check_compatible(self, matrix: np.ndarray) -> None:
-        before, after = self._probe(np.eye(self.order)), self._probe(matrix)
-        if not all(is_function_of(component, before) for component in after):
-            raise InputError(
-                "the group must map depends_on to a function of itself; "
-                "add its images under the group to depends_on"
-            )
-
-
-def is_function_of(values: np.ndarray, conditions: np.ndarray) -> bool:
-    """Whether scattered rows that are neighbours in `conditions` are neighbours in `values`."""
-    if np.ptp(values) <= 1e-5 * np.abs(values).max():
-        return True
-    if not len(conditions):
-        return False
-    from scipy.spatial import KDTree
-
-    def uniform(column: np.ndarray) -> np.ndarray:
-        return np.searchsorted(np.sort(column), column) / len(column)
-
-    points, levels = np.column_stack([uniform(c) for c in conditions]), uniform(values)
-    # A tree cannot split tied points.
-    points += np.random.default_rng(0).uniform(0, 1e-9, points.shape)
-    distances, neighbours = KDTree(points).query(points, k=[2])
-    return bool(np.abs(levels - levels[neighbours[:, 0]]).mean() < 0.005 + 3 * distances.mean())
+            return np.nan_to_num(self._conditions(list(matrix @ points)), posinf=0, neginf=0)

@@ -15,7 +15,7 @@ LARGEST_GROUP = 400
 def generate(
     generators: Sequence[Sequence[str]], order: int
 ) -> tuple[Float[np.ndarray, "m p p"], Float[np.ndarray, " m"]]:
-    """Every element's matrix Aⱼ and sign sⱼ, the identity first.
+    """Every element's matrix Aⱼ and sign sⱼ: the identity, then the generators, then the rest.
 
     >>> generate([["-x1", "e"], ["x1", "-e"]], order=1)[1].tolist()
     [1.0, 1.0, -1.0, -1.0]

@@ -1,0 +1,160 @@
+"""The asymptotic variances of √n(θ̂ − θ), from long simulations of the process.
+
+    least squares            H⁻¹ E[σ²DDᵀ] H⁻¹,  H = E[DDᵀ]
+    weighted least squares   E[DDᵀ/σ²]⁻¹
+    under a constraint       Λ⁻¹,  Λ = E[DDᵀ/σ²] + (J − 1)·E[(D − ρ)(D − ρ)ᵀ/σ²]
+
+J ≥ 1 is the Fisher information of the standardised innovations, and ρ = E[D | b].
+"""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxsemi.autoregression.constraint import Constraint
+from jaxsemi.autoregression.local_fit import is_function_of, local_residuals
+from jaxsemi.autoregression.process import Autoregression
+from jaxsemi.autoregression.rows import AutoregressionDesign, Rows
+from jaxsemi.core.errors import InputError
+from jaxsemi.core.protocols import Statistic
+
+REPEATS, CHAINS, ROWS = 10, 1024, 128
+
+
+class NoBound(InputError):
+    """The asymptotic variance does not exist for this process."""
+
+
+class AsymptoticVariance(NamedTuple):
+    """The limit of n times the covariance of θ̂. Its figures carry Monte Carlo standard errors."""
+
+    matrix: Float[np.ndarray, "d d"]
+    trace: Statistic
+    by_parameter: dict[str, Statistic]
+
+
+class _Sample(NamedTuple):
+    """Rows from the stationary law."""
+
+    lags: Float[np.ndarray, "rows p"]
+    derivatives: Float[np.ndarray, "d rows"]
+    scales: Float[np.ndarray, " rows"]
+    innovations: Float[np.ndarray, " rows"]
+
+
+def least_squares_variance(process: Autoregression) -> AsymptoticVariance:
+    """H⁻¹ E[σ²DDᵀ] H⁻¹."""
+    return _average(_sandwich, _frozen(process))
+
+
+def efficient_variance(process: Autoregression, constraint: Constraint) -> AsymptoticVariance:
+    """Λ⁻¹, which no regular estimator beats. With no constraint, weighted least squares has it."""
+    return _average(_inverse_information, _frozen(process), constraint)
+
+
+def _sandwich(process: Autoregression, samples: list[_Sample]) -> list[np.ndarray]:
+    breads = [_inverse(_moment(sample.derivatives)) for sample in samples]
+    fillings = [_moment(sample.derivatives * sample.scales) for sample in samples]
+    return [bread @ filling @ bread for bread, filling in zip(breads, fillings, strict=True)]
+
+
+def _inverse_information(
+    process: Autoregression, samples: list[_Sample], constraint: Constraint
+) -> list[np.ndarray]:
+    gain = 0.0
+    if not constraint.is_empty:
+        _require_true(constraint, samples[0])
+        gain = process.innovations.fisher_information() - 1
+    if math.isinf(gain):
+        raise NoBound("the innovations have infinite Fisher information, so there is no bound")
+
+    def information(sample: _Sample) -> np.ndarray:
+        unexplained = sample.derivatives
+        if gain and not constraint.has_flip:
+            conditions, signs = constraint.fold(sample.lags)
+            unexplained = local_residuals(signs * sample.derivatives, conditions, halvings=9)
+        weighted = _moment(sample.derivatives / sample.scales)
+        return weighted + gain * _moment(unexplained / sample.scales)
+
+    return [_inverse(information(sample)) for sample in samples]
+
+
+def _require_true(constraint: Constraint, sample: _Sample) -> None:
+    if not is_function_of(sample.scales, constraint.fold(sample.lags)[0]):
+        raise NoBound("the process violates the constraint: its scale varies with more than b")
+    if np.any(constraint.signs < 0) and not _is_symmetric(sample.innovations):
+        raise NoBound("the process violates the constraint: its innovations are not symmetric")
+
+
+def _is_symmetric(draws: np.ndarray) -> bool:
+    """Whether some odd functions, less their linear parts, average 0 within 5 standard errors."""
+    frequencies = np.array([[1.0], [2.0], [4.0]])
+    angles = frequencies * draws
+    odd = np.sin(angles) - angles * np.cos(angles).mean(axis=1, keepdims=True)
+    return bool(np.all(np.abs(odd.mean(axis=1)) < 5 * odd.std(axis=1) / math.sqrt(len(draws))))
+
+
+def _moment(columns: np.ndarray) -> np.ndarray:
+    return columns @ columns.T / columns.shape[1]
+
+
+def _inverse(moment: np.ndarray) -> np.ndarray:
+    sizes = np.sqrt(np.diag(moment))
+    if not np.isfinite(moment).all():
+        raise NoBound("some paths of the process explode, so it has no stationary law")
+    if not sizes.all() or np.linalg.cond(moment / np.outer(sizes, sizes)) > 1e14:
+        raise NoBound("the design is singular: the mean cannot tell its parameters apart")
+    return np.linalg.inv(moment)
+
+
+def _frozen(process: Autoregression) -> tuple[Any, ...]:
+    """The process as a key for the caches: the cells of a grid over n share it."""
+    leaves, structure = jax.tree.flatten(process)
+    return structure, tuple((np.shape(leaf), *np.ravel(leaf).tolist()) for leaf in leaves)
+
+
+def _thawed(frozen: tuple[Any, ...]) -> Autoregression:
+    leaves = [np.reshape(values, shape) for shape, *values in frozen[1]]
+    return jax.tree.unflatten(frozen[0], leaves)
+
+
+@lru_cache(maxsize=256)
+def _average(
+    variances: Callable[..., list[np.ndarray]], frozen: tuple[Any, ...], *arguments: Any
+) -> AsymptoticVariance:
+    process = _thawed(frozen)
+    with np.errstate(all="ignore"):
+        matrices = np.array(variances(process, _samples(frozen), *arguments))
+    diagonals = np.diagonal(matrices, axis1=1, axis2=2)
+    each = dict(zip(process.form.mean.names, map(Statistic.mean_of, diagonals.T), strict=True))
+    return AsymptoticVariance(matrices.mean(axis=0), Statistic.mean_of(diagonals.sum(1)), each)
+
+
+@lru_cache(maxsize=1)
+def _samples(frozen: tuple[Any, ...]) -> list[_Sample]:
+    process = _thawed(frozen)
+    with jax.enable_x64(True):
+        return [_Sample(*jax.device_get(_draw(process, repeat))) for repeat in range(REPEATS)]
+
+
+@jax.jit
+def _draw(process: Autoregression, repeat: int) -> tuple[Array, ...]:
+    mean = process.form.mean
+
+    def chain(key: Array) -> tuple[Array, Array]:
+        rows = Rows(process.simulate(key, ROWS), AutoregressionDesign(mean, ROWS))
+        return rows.lags, rows.response
+
+    # A long burn-in is held in memory, so fewer chains run at once.
+    at_once = max(1, CHAINS >> (process.discarded // 4096).bit_length())
+    keys = jax.random.split(jax.random.key(repeat), CHAINS)
+    lags, response = jax.lax.map(chain, keys, batch_size=at_once)
+    lags = lags.reshape(-1, mean.order)
+    scales = process.form.scale_at(list(lags.T), process.parameters)
+    innovations = (response.ravel() - mean(process.theta, lags)) / scales
+    return lags, mean.derivatives(process.theta, lags), scales, innovations

@@ -1,0 +1,83 @@
+"""The autoregression as a model for the study layer."""
+
+from typing import ClassVar
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxsemi.autoregression.bounds import NoBound
+from jaxsemi.autoregression.estimators import AutoregressionEstimator
+from jaxsemi.autoregression.least_squares import Fit
+from jaxsemi.autoregression.process import Autoregression
+from jaxsemi.autoregression.rows import AutoregressionDesign, Rows
+from jaxsemi.core.errors import InputError
+from jaxsemi.core.memory import require_memory
+from jaxsemi.core.parameters import Component, parameter
+from jaxsemi.core.protocols import Estimator, Model, Sample, Statistic
+
+
+class Stretch(Component):
+    """One unbroken stretch of the series."""
+
+    length: int = parameter(1000, "[10, inf)", "n, the number of rows; the series has p more.")
+
+
+class AutoregressionModel(Model):
+    """Estimating θ in Xᵢ = r_θ(x) + εᵢ. The loss is n times the squared error.
+
+    An estimator receives `Rows`, and returns a `Fit` or just the vector θ̂.
+
+    >>> model = AutoregressionModel(Autoregression("a*x1", {"a": 0.5}), Stretch(length=200))
+    >>> round(float(model.measure(jnp.array([0.6]))["scaled_mse"]), 3)
+    2.0
+    """
+
+    kind: ClassVar[str] = "autoregression"
+    loss: ClassVar[str] = "scaled_mse"
+    process: Autoregression = parameter(help="The autoregression.")
+    observation: Stretch = parameter({}, help="How much of it is seen.")
+
+    def __check_init__(self) -> None:
+        fewest = 3 * len(self.process.form.mean.names)
+        if self.observation.length < fewest:
+            raise InputError(f"observation.length must be at least {fewest}, 3 for each parameter")
+        require_memory(self.footprint, "one replication", "lower observation.length")
+
+    @property
+    def footprint(self) -> int:
+        return 12 * (self.process.discarded + self.observation.length)
+
+    def design(self) -> AutoregressionDesign:
+        return AutoregressionDesign(self.process.form.mean, self.observation.length)
+
+    def simulate(self, key: PRNGKeyArray) -> Rows:
+        return Rows(self.process.simulate(key, self.observation.length), self.design())
+
+    def measure(self, estimate: Fit | Float[Array, " d"]) -> dict[str, Array]:
+        truth, names = self.process.theta, self.process.form.mean.names
+        found = jnp.ravel(estimate.parameters if isinstance(estimate, Fit) else estimate)
+        if len(found) != len(names):
+            raise InputError(f"an estimate must have one value for each of {', '.join(names)}")
+        squares = self.observation.length * (found - truth) ** 2
+        measures = {"scaled_mse": squares.sum()}
+        each = {"scaled_mse": squares, "bias": found - truth}
+        if isinstance(estimate, Fit):
+            lower, upper = estimate.intervals
+            each["coverage"] = ((lower <= truth) & (truth <= upper)).astype(float)
+            measures |= {"coverage": each["coverage"].mean(), "failed": estimate.failed}
+        return measures | {
+            f"{measure}[{name}]": values[index]
+            for measure, values in each.items()
+            for index, name in enumerate(names)
+        }
+
+    def summarise(self, estimator: Estimator, sample: Sample) -> dict[str, Statistic]:
+        """`bound`: the asymptotic variance that this estimator's `scaled_mse` should approach."""
+        if not isinstance(estimator, AutoregressionEstimator):
+            return {}
+        try:
+            variance = estimator.asymptotic_variance(self.process)
+        except NoBound:
+            return {}
+        each = {f"bound[{name}]": value for name, value in variance.by_parameter.items()}
+        return {"bound": variance.trace} | each

@@ -1,0 +1,173 @@
+"""The process Xᵢ = r_θ(x) + scale(x)·ηᵢ, where x = (x1, …, xp) holds the latest values."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxsemi.autoregression.mean import (
+    LARGEST_ORDER,
+    LagFunction,
+    Mean,
+    deepest_lag,
+    evaluate,
+    lag_names,
+)
+from jaxsemi.autoregression.stationarity import has_jump, settling_time
+from jaxsemi.core.arrays import Table, namespace
+from jaxsemi.core.errors import InputError, located
+from jaxsemi.core.formula import Formula
+from jaxsemi.core.parameters import Component, parameter
+from jaxsemi.noise.laws import Law
+
+UNMEASURED_BURN_IN = 512
+"""For a process that is built from traced values, and so cannot be given a trial run."""
+
+
+class Autoregression(Component):
+    """A stationary nonlinear autoregression with a conditional scale.
+
+    >>> process = Autoregression(mean="a*x1 + b*x2", parameters={"a": 0.5, "b": -0.2})
+    >>> process.simulate(jax.random.key(0), length=100).shape
+    (102,)
+    """
+
+    mean: Callable[..., Any] | str = parameter(
+        help="r_θ: a formula in the lags x1, x2, … and the parameters, or a JAX function "
+        "`mean(x, theta)` of the vector of lags and the table of parameters."
+    )
+    parameters: dict[str, float] = parameter(
+        help="The true values, by name. Those in the mean are θ; the scale's formula may use more."
+    )
+    scale: Callable[..., Any] | str = parameter(
+        "1", help="The conditional standard deviation: a formula, or a JAX function `scale(x)`."
+    )
+    innovations: Law = parameter("normal", help="The law of η, centred and scaled to variance 1.")
+    order: int | None = parameter(
+        None, (1, LARGEST_ORDER), "p. By default the furthest lag in the formulas."
+    )
+    burn_in: int | None = parameter(
+        None, (0, 10**7), "Steps discarded after a start at 0. By default set by a trial run."
+    )
+
+    @property
+    def form(self) -> "Form":
+        """The mean and scale as functions, which hold no parameter's value."""
+        return _parse(self.mean, self.scale, tuple(sorted(self.parameters)), self.order)
+
+    @property
+    def theta(self) -> Float[Table, " d"]:
+        """θ, in the order of `form.mean.names`."""
+        values = [self.parameters[name] for name in self.form.mean.names]
+        return namespace(values).stack(values)
+
+    @property
+    def discarded(self) -> int:
+        """The length of the burn-in."""
+        return int(self.anchor or UNMEASURED_BURN_IN) if self.burn_in is None else self.burn_in
+
+    def __check_init__(self) -> None:
+        _ = self.form
+
+    def sizing(self) -> float:
+        form, values = self.form, self.parameters
+        with jax.core.eval_context():
+            return 4 * settling_time(
+                lambda lags: np.asarray(form.mean_at(lags, values)),
+                lambda lags: np.asarray(form.scale_at(lags, values)),
+                form.mean.order,
+            )
+
+    def simulate(self, key: PRNGKeyArray, length: int) -> Float[Array, " length+p"]:
+        """A series that gives `length` rows. A longer one from the same key begins the same."""
+        form, order = self.form, self.form.mean.order
+        past_key, key = jax.random.split(key)
+        # The past is drawn backwards, so a longer burn-in only adds to its far end.
+        past = self.innovations.standardised(past_key, (self.discarded + order,))[::-1]
+        innovations = jnp.concatenate([past, self.innovations.standardised(key, (length,))])
+
+        def advance(lags: list[Array], innovation: Array) -> tuple[list[Array], Array]:
+            noise = form.scale_at(lags, self.parameters) * innovation
+            value = form.mean_at(lags, self.parameters) + noise
+            return [value, *lags[:-1]], value
+
+        series = jax.lax.scan(advance, [jnp.zeros(())] * order, innovations)[1]
+        return _if_continuous(series[self.discarded :], form)
+
+
+class Form(NamedTuple):
+    """The functions that make a process."""
+
+    mean: Mean
+    scale: LagFunction
+    names: tuple[str, ...]
+    """Every parameter, of the mean and of the scale."""
+
+    def mean_at(self, lags: list[Table], values: dict[str, Table]) -> Table:
+        return evaluate(self.mean.function, lags, values)
+
+    def scale_at(self, lags: list[Table], values: dict[str, Table]) -> Table:
+        return evaluate(self.scale, lags, *[values] * isinstance(self.scale, Formula))
+
+
+@cache
+def _parse(mean: Any, scale: Any, names: tuple[str, ...], order: int | None) -> Form:
+    if order is None and (callable(mean) or callable(scale)):
+        raise InputError("'order' is required with a JAX function: the number of lags it takes")
+    if deepest_lag(names):
+        raise InputError(f"parameters: x{deepest_lag(names)} is a lag; choose another name")
+    variables = [*names, *lag_names(order or LARGEST_ORDER)]
+    with located("scale"):
+        scale = scale if callable(scale) else Formula.parse(scale, variables)
+    in_scale = scale.names if isinstance(scale, Formula) else frozenset()
+    with located("mean"):
+        if callable(mean):
+            mean = Mean(mean, tuple(name for name in names if name not in in_scale), order or 1)
+        else:
+            mean = Mean.parse(mean, order or max(1, deepest_lag(in_scale)))
+        if order is not None and mean.order > order:
+            raise InputError(f"it uses x{mean.order}, but the order is {order}")
+        for name in set(mean.names).difference(names):
+            raise InputError(f"{name!r} is neither a lag (x1, x2, …) nor given in 'parameters'")
+    for name in set(names).difference(mean.names, in_scale):
+        raise InputError(f"parameters: neither the mean nor the scale uses {name!r}; remove it")
+    form = Form(mean, scale, names)
+    _check_scalar(form)
+    return form
+
+
+def _check_scalar(form: Form) -> None:
+    lags, values = [np.zeros(2)] * form.mean.order, dict.fromkeys(form.names, 0.5)
+    for name, function, signature in [
+        ("mean", form.mean_at, "mean(x, theta)"),
+        ("scale", form.scale_at, "scale(x)"),
+    ]:
+        try:
+            shape = jax.eval_shape(function, lags, values).shape
+        except (TypeError, KeyError, IndexError) as error:
+            raise InputError(f"{name}: the call {signature} failed: {error!r}") from error
+        if shape != (2,):
+            raise InputError(f"{name}: {signature} must return one number, not shape {shape[1:]}")
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(1,))
+def _if_continuous(series: Array, form: Form) -> Array:
+    """The series, whose derivative is refused if it would miss the paths that cross a jump."""
+    return series
+
+
+@_if_continuous.defjvp
+def _if_continuous_jvp(form: Form, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    generic = dict(zip(form.names, np.linspace(0.37, 0.83, len(form.names)), strict=True))
+    with jax.core.eval_context():
+        for name, function in [("mean", form.mean_at), ("scale", form.scale_at)]:
+            if has_jump(partial(function, values=generic), form.mean.order):
+                raise InputError(
+                    f"the {name} jumps as the lags move, so a derivative with respect to the "
+                    "process would be biased; smooth the step with tanh, or use a grid"
+                )
+    return primals[0], tangents[0]

@@ -1,0 +1,78 @@
+"""Trial runs on the host, which tell whether a recursion is fit to be simulated."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from jaxsemi.core.errors import InputError
+
+Lags = list[np.ndarray]
+OfLags = Callable[[Lags], np.ndarray]
+
+CHAINS = 1024
+LONGEST_SETTLING = 2**16
+ADVICE = "choose parameters with which the mean pulls large values back, such as |theta1| < 1"
+
+
+def settling_time(mean: OfLags, scale: OfLags, order: int) -> int:
+    """The first T = 32, 64, … at which chains started at 0 are spread as they are at 2T.
+
+    The innovations are normal here whatever their law, which saves compiling a program.
+    """
+    generator = np.random.default_rng(0)
+    pool = generator.normal(size=64 * CHAINS)
+    lags = [np.zeros(CHAINS)] * order
+
+    def advance(steps: int) -> np.ndarray:
+        for offset in generator.integers(len(pool) - CHAINS, size=steps):
+            scales = scale(lags)
+            if np.any(scales < 0):
+                raise InputError("the scale becomes negative; use a formula that stays above 0")
+            lags[:] = [mean(lags) + scales * pool[offset : offset + CHAINS], *lags[:-1]]
+        return _deciles(lags[0])
+
+    time = 32 << (order // 4).bit_length()
+    with np.errstate(all="ignore"):
+        earlier = advance(time)
+        while time <= LONGEST_SETTLING:
+            later = advance(time)
+            if np.abs(later - earlier).sum() < 0.16 * (earlier[1] - earlier[0]):
+                return time
+            time, earlier = 2 * time, later
+    raise InputError(
+        f"the process has not settled after {time:,} steps, so it has a unit root or is very "
+        f"close to one; {ADVICE}"
+    )
+
+
+def _deciles(values: np.ndarray) -> np.ndarray:
+    """The first and last deciles. A few chains may escape: a study counts those as failures."""
+    escaped = ~(np.abs(values) < 1e18)
+    if escaped.mean() > 0.1:
+        raise InputError(
+            f"the process is explosive, or its mean or scale is not finite where it goes; {ADVICE}"
+        )
+    deciles = np.quantile(values[~escaped], [0.1, 0.9])
+    if deciles[0] == deciles[1] and np.abs(deciles[0]) < 1e12:
+        raise InputError("the process does not move; the scale must be above 0, at x = 0 too")
+    return deciles
+
+
+def has_jump(function: OfLags, order: int) -> bool:
+    """Whether bisection along a few long lines finds a step that does not shrink."""
+    directions, offsets = np.random.default_rng(0).normal(size=(2, order, 8, 1))
+    grid = np.sinh(np.linspace(-9, 9, 513))
+
+    def at(positions: np.ndarray) -> np.ndarray:
+        return np.asarray(function(list(offsets + directions * positions)))
+
+    left, widths, steps = np.tile(grid[:-1], (8, 1)), np.diff(grid), []
+    with np.errstate(all="ignore"):
+        for _ in range(14):
+            widths = widths / 2
+            low, middle, high = (at(left + count * widths) for count in range(3))
+            first, second = np.abs(middle - low), np.abs(high - middle)
+            left = left + widths * (second > first)
+            steps.append(np.maximum(first, second))
+    visible = steps[-1] > 1e-3 * (np.abs(middle) + np.nanmedian(np.abs(middle)))
+    return bool(np.any(visible & (steps[-1] > 0.6 * steps[-5])))

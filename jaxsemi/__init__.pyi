@@ -17,6 +17,8 @@ from .core.protocols import Model as Model
 from .core.protocols import Statistic as Statistic
 from .core.select import select as select
 from .core.values import Vector as Vector
+from .fit.periodic.fitting import fit_periodic as fit_periodic
+from .fit.periodic.result import PeriodicFit as PeriodicFit
 from .noise.jumps import CompoundPoisson as CompoundPoisson
 from .noise.jumps import Jumps as Jumps
 from .noise.laws import Gamma as Gamma
@@ -43,3 +45,7 @@ from .periodic.signals import Signal as Signal
 from .periodic.signals import SignalFunction as SignalFunction
 from .periodic.spectral import Continuous as Continuous
 from .periodic.spectral import Folded as Folded
+from .config.load import load as load
+from .study.result import Result as Result
+from .study.risk import risk as risk
+from .study.study import Study as Study

@@ -5,13 +5,25 @@ variance of an estimated coefficient: flat at the height A up to the corner c, t
 smoothness s. The adaptive estimator and the fits to real series both average over such priors.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from jaxsemi.core.arrays import Table, matmul, namespace
+Table = Any
+"""A NumPy or JAX array. Nothing here imports JAX, which fits to real series do not need."""
 
-SMOOTHNESS = (1.0, 1.5, 2.0, 4.0, 8.0)
+SMOOTHNESS = (1.0, 1.5, 2.0, 4.0, 8.0, 24.0)
+
+
+def frequency_bands(frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each coefficient's band, and each band's mean frequency.
+
+    The first 24 coefficients have a band each. Later bands are 8% wide, so that tables stay small.
+    """
+    index = np.arange(len(frequencies))
+    labels = np.where(index < 24, index - 24, np.floor(np.log(frequencies.clip(1)) / 0.08))
+    bands = np.unique(labels, return_inverse=True)[1]
+    return bands, np.bincount(bands, frequencies) / np.bincount(bands)
 
 
 class Priors(NamedTuple):
@@ -58,17 +70,13 @@ class PriorAverage(NamedTuple):
     offsets: Table
     """The part of each log marginal likelihood that does not depend on the data."""
 
-    def posterior(self, squares: Table) -> tuple[Table, Table]:
-        """Each prior's probability, and the log evidence, given each column's sum of θ̂²/v."""
-        xp = namespace(self, squares)
-        scores = self.offsets - _product(self.shrinkages, squares) / 2
+    def posterior(self, squares: Table) -> Table:
+        """Each prior's probability, given each column's sum of θ̂²/v."""
+        xp = squares.__array_namespace__()
+        scores = self.offsets - self.shrinkages @ squares / 2
         weights = xp.exp(scores - scores.max())
-        return weights / weights.sum(), scores.max() + xp.log(weights.sum())
+        return weights / weights.sum()
 
     def shrinkage(self, squares: Table) -> Table:
         """The share to take off each coefficient: its posterior mean is (1 − this)·θ̂."""
-        return _product(self.posterior(squares)[0], self.shrinkages)
-
-
-def _product(left: Table, right: Table) -> Table:
-    return left @ right if namespace(left, right) is np else matmul(left, right)
+        return self.posterior(squares) @ self.shrinkages

@@ -1,0 +1,1 @@
+"""Fitting a periodic curve to a real series, in float64 on the host."""

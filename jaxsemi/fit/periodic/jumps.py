@@ -1,0 +1,107 @@
+"""Jumps in the residuals: spikes that last one row, and shocks that decay with the red noise."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.linalg import lapack
+
+from jaxsemi.fit.periodic.noise import Covariance, recurse
+from jaxsemi.fit.periodic.sampling import Sampling, quantile
+
+NORMAL_QUANTILE = 1.2816
+"""Four in five standard normal values are smaller than this in size."""
+FREE = 1e8
+"""The factor on a variance that leaves the size of a jump to the data."""
+PASSES = 5
+
+
+class Jumps(NamedTuple):
+    """The size of the jump of each kind at each row, mostly 0, and their effect on the series."""
+
+    spikes: np.ndarray
+    shocks: np.ndarray
+    effect: np.ndarray
+
+    @classmethod
+    def of(cls, spikes: np.ndarray, shocks: np.ndarray, noise: Covariance) -> Self:
+        return cls(spikes, shocks, spikes + recurse(noise.decays[1:], shocks.copy()))
+
+    @classmethod
+    def none(cls, count: int) -> Self:
+        return cls(*np.zeros((3, count)))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.spikes + self.shocks
+
+    @property
+    def number(self) -> int:
+        return int(np.count_nonzero(self.sizes))
+
+    def overwhelming(self, residuals: np.ndarray) -> Self:
+        """The spike, if any, that outweighs all the other residuals together."""
+        spikes = self.spikes * (self.spikes**2 > 0.75 * residuals @ residuals)
+        return type(self)(spikes, np.zeros(len(spikes)), spikes)
+
+    def follow_phase(self, sampling: Sampling) -> bool:
+        """Whether they recur at the same phases in different cycles, and so belong to the curve."""
+        if self.number < 2:
+            return False
+        harmonics = min(16, sampling.most_harmonics)
+        for values in (self.effect, self.sizes != 0):
+            products, variances = sampling.recurrence(values - values.mean(), harmonics)
+            if np.max(products.cumsum() / np.sqrt(variances.cumsum())) > 4:
+                return True
+        return False
+
+    def mean(self) -> tuple[float, float]:
+        """What they add to the level, with its variance; nothing unless they lean one way."""
+        total, squares = self.sizes.sum(), self.sizes @ self.sizes
+        if total**2 <= 9 * squares:
+            return 0.0, 0.0
+        return float(self.effect.mean()), float(self.effect.mean() ** 2 * squares / total**2)
+
+
+def find_jumps(noise: Covariance, residuals: np.ndarray, resolution: float) -> Jumps:
+    """Flag what lies over four robust standard deviations from what its neighbours predict.
+
+    A jump makes its neighbours look odd too, so each pass frees only the worst of a neighbourhood.
+    Nothing smaller than `resolution` is a jump.
+    """
+    count = len(residuals)
+    threshold = max(4.0, np.sqrt(2 * np.log(count)) + 0.5)
+    freedom = FREE * (noise.red + noise.white)
+    flags = np.zeros((2, count), bool)
+    for attempt in range(PASSES + 1):
+        spikes, shocks = extra = flags * freedom
+        freed = Covariance(noise.decays, noise.red + shocks, noise.white + spikes)
+        scores, informations = _disturbances(freed, residuals)
+        statistics = np.abs(scores) / np.sqrt(informations)
+        limit = threshold * quantile(statistics[0], 0.8) / NORMAL_QUANTILE
+        worst = statistics.max(axis=0)
+        found = (worst > max(limit, resolution)) & ~flags.any(axis=0)
+        linked = noise.decays[1:] > 0
+        found[1:] &= ~linked | (worst[1:] >= worst[:-1])
+        found[:-1] &= ~linked | (worst[:-1] > worst[1:])
+        if attempt == PASSES or not found.any():
+            break
+        # A shock must explain the data clearly better than a spike, which is the simpler story.
+        lasting = statistics[1] ** 2 > statistics[0] ** 2 + (limit / threshold) ** 2
+        flags |= [found & ~lasting, found & lasting]
+    return Jumps.of(*(extra * scores), noise)
+
+
+def _disturbances(noise: Covariance, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The score and the information for a spike (first row) and a shock (second) at each time."""
+    diagonal, beside = noise.bands()
+    pivots, multipliers, _ = lapack.dpttrf(diagonal, beside)
+    shock_scores = lapack.dpttrs(pivots, multipliers, noise.differences(residuals))[0]
+    # The diagonal of T⁻¹, from the last row up.
+    shock_informations = recurse(multipliers[::-1] ** 2, 1 / pivots[::-1])[::-1]
+    # A spike is a shock that is taken back at the next step.
+    spike_scores = shock_scores - np.append(noise.decays[1:] * shock_scores[1:], 0)
+    taken_back = (noise.decays[1:] + multipliers) ** 2 * shock_informations[1:]
+    spike_informations = 1 / pivots + np.append(taken_back, 0)
+    return np.array([spike_scores, shock_scores]), np.array(
+        [spike_informations, shock_informations]
+    )

@@ -1,0 +1,50 @@
+"""The methods by name."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from jaxsemi.fit.periodic.sampling import Observations, Sampling, quantile
+from jaxsemi.fit.periodic.smoother import Smooth, smooth
+
+_POOLS = ThreadpoolController()
+
+
+class Solution(NamedTuple):
+    """A fit to (value − centre)/unit."""
+
+    sampling: Sampling
+    smooth: Smooth
+    centre: float
+    unit: float
+
+    def __call__(self, cycles: np.ndarray, trend: bool = True) -> np.ndarray:
+        return self.centre + self.unit * self.smooth.curve(cycles, trend)
+
+    def half_width(self, cycles: np.ndarray, trend: bool = True) -> np.ndarray:
+        return self.unit * self.smooth.curve.half_width(cycles, trend)
+
+
+Method = Callable[[Observations], Solution]
+
+
+def adaptive(observations: Observations) -> Solution:
+    sampling, centre = Sampling(observations), quantile(observations.values, 0.5)
+    centred = observations.values - centre
+    unit = float(np.abs(centred).max()) or 1.0
+    # NumPy and SciPy each have a pool of threads, and on matrices this small they fight.
+    with _POOLS.limit(limits=1, user_api="blas"):
+        return Solution(sampling, smooth(sampling, centred / unit), centre, unit)
+
+
+def selection(observations: Observations) -> Solution:
+    # It brings in JAX, which the default method does without.
+    from jaxsemi.fit.periodic.selection import select
+
+    sampling = Sampling(observations)
+    return Solution(sampling, select(sampling, observations.values, observations.errors), 0.0, 1.0)
+
+
+METHODS: dict[str, Method] = {"adaptive": adaptive, "selection": selection}

@@ -1,0 +1,126 @@
+"""The adaptive fit: the curve, the noise and the jumps, each refitted in turn."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxsemi.fit.periodic.columns import Columns
+from jaxsemi.fit.periodic.curve import Curve
+from jaxsemi.fit.periodic.jumps import Jumps, find_jumps
+from jaxsemi.fit.periodic.noise import Covariance, NoiseShape, fit_noise
+from jaxsemi.fit.periodic.posterior import NormalEquations, Posterior, average_over_priors
+from jaxsemi.fit.periodic.regression import Design, Regression
+from jaxsemi.fit.periodic.sampling import Sampling
+from jaxsemi.fit.periodic.trend import first_noise
+
+MOST_ROUNDS = 10
+
+
+class Residuals(NamedTuple):
+    """What is known of the noise."""
+
+    shape: NoiseShape
+    jumps: Jumps
+    removed: Jumps
+    """The jumps that are kept out of the curve's shape."""
+
+
+class Smooth(NamedTuple):
+    """What a method finds. The noise's covariance is `variance` times that of its shape."""
+
+    curve: Curve
+    residuals: Residuals
+    variance: float
+    parameters: float
+
+
+def smooth(sampling: Sampling, values: np.ndarray) -> Smooth:
+    """Fit values that have been centred."""
+    count = len(values)
+    harmonics = min(sampling.most_harmonics, int(np.clip(20_000 // count, 16, 48)))
+    design = Design(sampling, Columns.for_sampling(sampling, harmonics))
+    state = Residuals(NoiseShape(), Jumps.none(count), Jumps.none(count))
+    regression = Regression(design, Covariance.of(sampling.elapsed, sampling.white, state.shape))
+    posterior = _fit(regression, values, state.removed, None)
+    may_filter = True
+    for attempt in range(MOST_ROUNDS):
+        fitted = design.times(posterior.mean)
+        residuals, cleaned = values - fitted, values - fitted - state.removed.effect
+        if attempt:
+            shape = fit_noise(sampling, cleaned, state.shape)
+        else:
+            shape = first_noise(design, posterior.mean, cleaned)
+        noise = Covariance.of(sampling.elapsed, sampling.white, shape)
+
+        harmonics = _harmonics_needed(design, noise.whiten(cleaned))
+        wider = harmonics > design.columns.harmonics
+        if wider:
+            design = Design(sampling, replace(design.columns, harmonics=harmonics))
+        if wider and count > 20 * harmonics:
+            # What the new harmonics will explain is neither noise nor jumps.
+            residuals = residuals - sampling.phase_means(cleaned, 4 * harmonics)
+            shape = fit_noise(sampling, residuals - state.removed.effect, shape)
+            noise = Covariance.of(sampling.elapsed, sampling.white, shape)
+
+        jumps = find_jumps(noise, residuals, resolution=1e-4 * fitted.std())
+        filtering = may_filter and not jumps.follow_phase(sampling)
+        may_filter = filtering or wider or not attempt
+        removed = jumps if filtering else jumps.overwhelming(residuals)
+        moved = noise.whiten(removed.effect - state.removed.effect)
+        if wider or shape != state.shape:
+            regression = Regression(design, noise)
+        elif moved @ moved < posterior.noise * (4 + count / 20):
+            state = Residuals(shape, jumps, removed)
+            break
+        state = Residuals(shape, jumps, removed)
+        posterior = _fit(regression, values, removed, posterior)
+    curve = _curve(regression, posterior, values - design.times(posterior.mean), state.removed)
+    return Smooth(curve, state, posterior.noise, posterior.parameters)
+
+
+def _fit(
+    regression: Regression, values: np.ndarray, removed: Jumps, start: Posterior | None
+) -> Posterior:
+    whitened = regression.noise.whiten(values - removed.effect)
+    moments, rows = regression.moments(whitened), len(values) - removed.number
+    equations = NormalEquations(regression.gram, moments, whitened @ whitened, rows)
+    return average_over_priors(equations, regression.design.columns, start)
+
+
+def _harmonics_needed(design: Design, whitened: np.ndarray) -> int:
+    """More harmonics than now, if the residuals of different cycles agree on higher ones."""
+    present, most = design.columns.harmonics, design.sampling.most_harmonics
+    if present == most:
+        return present
+    products, variances = design.sampling.recurrence(whitened, most)
+    scores = (products / np.sqrt(variances))[present:]
+    gains = np.cumsum(scores - 0.7)
+    together = gains.argmax() + 1 if gains.max() > 8 else 0
+    alone = np.max(np.flatnonzero(scores > 12) + 1, initial=0)
+    beyond = max(together, alone)
+    return int(min(1.25 * (present + beyond), most)) if beyond else present
+
+
+def _curve(
+    regression: Regression, posterior: Posterior, residuals: np.ndarray, removed: Jumps
+) -> Curve:
+    """The curve with its two covariances, and with the mean of the jumps back in its level."""
+    count, groups = len(residuals), regression.design.sampling.group_count
+    spare = max(count - removed.number - posterior.parameters, 1.0)
+    # A row that lost its jump sits on the curve, and only seems to hold the curve in place.
+    dilution = count / (count - removed.number)
+    modelled = dilution * posterior.covariance
+    inverse = posterior.covariance / posterior.noise
+    scores = regression.group_moments(regression.noise.whiten(residuals - removed.effect))
+    influences = (scores - scores.mean(axis=0)) @ inverse
+    inflation = dilution * max(dilution * groups / max(groups - 1, 1), count / spare)
+    bias = (posterior.covariance / posterior.prior) @ posterior.covariance
+    sandwich = inflation * influences.T @ influences + bias
+    coefficients = posterior.mean.copy()
+    level, level_variance = removed.mean()
+    coefficients[0] += level
+    modelled[0, 0] += level_variance
+    sandwich[0, 0] += level_variance
+    freedom = (spare, max(groups - 1.0, 1.0))
+    return Curve(regression.design.columns, coefficients, modelled, sandwich, freedom)

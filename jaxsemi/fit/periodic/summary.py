@@ -1,0 +1,139 @@
+"""A periodic fit as a record for `fit.json`, and in words."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxsemi.fit.periodic.sampling import MOST_HARMONICS
+from jaxsemi.series.wording import counted, listed, time_name
+
+if TYPE_CHECKING:
+    from jaxsemi.fit.periodic.result import PeriodicFit
+
+
+def record(fit: "PeriodicFit") -> dict[str, Any]:
+    """The figures of a fit."""
+    smooth, curve = fit.solution.smooth, fit.curve()
+    ends = fit.cycles[[0, -1]]
+    first, last = fit.solution(ends) - fit.solution(ends, trend=False)
+    # Where the data leave only isolated phases, no point of the grid need have an estimate.
+    estimates = curve.set_index("phase")["estimate"].dropna()
+    if estimates.empty:
+        estimates = fit.fitted.set_index("phase").eval("fitted - trend")
+
+    def extreme(phase: float) -> dict[str, Any]:
+        value = np.mean(estimates[phase])
+        return {"phase": phase, "at": fit.period.phase_name(phase), "value": value}
+
+    return {
+        "model": "periodic",
+        "method": fit.method,
+        "period": fit.period.text,
+        "observations": len(fit.series),
+        "cycles": float(np.ptp(fit.cycles)),
+        "level": estimates.mean(),
+        "range": estimates.max() - estimates.min(),
+        "peak": extreme(estimates.idxmax()),
+        "trough": extreme(estimates.idxmin()),
+        "trend_change": last - first,
+        "harmonics": smooth.curve.columns.harmonics,
+        "effective_parameters": smooth.parameters,
+        "noise": fit.noise._asdict(),
+        "jumps": {
+            "detected": smooth.residuals.jumps.number,
+            "filtered": smooth.residuals.removed.number,
+            "added_to_level": fit.solution.unit * smooth.residuals.removed.mean()[0],
+        },
+        "phases_without_data": [
+            {
+                "phases": gap,
+                "from": fit.period.phase_name(gap[0]),
+                "to": fit.period.phase_name(gap[1]),
+            }
+            for gap in fit.gaps
+        ],
+        "held_out": fit.held_out and fit.held_out._asdict(),
+        "notes": fit.series.notes,
+    }
+
+
+def describe(fit: "PeriodicFit") -> str:
+    """The summary: a line for each finding, then notes."""
+    facts, series = record(fit), fit.series
+    scale = facts["range"] + fit.noise.total
+    decimals = 3 - math.floor(math.log10(scale)) if scale else 6
+
+    def value(number: float) -> str:
+        """As many digits as the curve's range calls for, however large the level."""
+        digits = decimals + 1 + math.floor(math.log10(abs(number))) if number else 1
+        return (
+            f"{number:.{max(digits, 1)}g}"
+            if abs(decimals) > 6
+            else f"{number:.{max(decimals, 0)}f}"
+        )
+
+    lines = {
+        "Data": f"{counted(len(series), 'row')} over {facts['cycles']:,.1f} cycles, "
+        f"{series.times.name(0)} to {series.times.name(-1)}",
+        "Level": value(facts["level"]) + " over the phases with data" * bool(fit.gaps),
+        "Range": value(facts["range"]),
+        "Peak": f"{value(facts['peak']['value'])} at {facts['peak']['at']}",
+        "Trough": f"{value(facts['trough']['value'])} at {facts['trough']['at']}",
+        "Trend": f"changes by {value(facts['trend_change'])} from the first row to the last",
+        "Noise": _noise(fit),
+        "Jumps": _jumps(fit, facts["jumps"]),
+        "Held out": _held_out(fit),
+    }
+    title = f"Periodic fit of {series.value_name}: period {fit.period.text}, method {fit.method}"
+    findings = [f"  {name:<10}{text}" for name, text in lines.items()]
+    return "\n".join([title, *findings, *_cautions(fit, facts), *fit.series.notes])
+
+
+def _noise(fit: "PeriodicFit") -> str:
+    total, red, white, time = fit.noise
+    if not red:
+        return f"s.d. {total:.3g}, uncorrelated"
+    parts = f" (red {red:.3g}, white {white:.3g})" if white > red / 20 else ""
+    return f"s.d. {total:.3g}{parts}, correlated over {time:.2g} periods"
+
+
+def _jumps(fit: "PeriodicFit", jumps: dict[str, Any]) -> str:
+    if not jumps["detected"]:
+        return "none"
+    time, size, _ = fit.jumps.iloc[0]
+    found = f"{jumps['detected']:,}, the largest {size:+.3g} at {time_name(time)}"
+    if jumps["filtered"] < jumps["detected"]:
+        return f"{found}; counted as part of the curve"
+    if jumps["added_to_level"]:
+        return f"{found}; filtered out, but for their mean, {jumps['added_to_level']:+.3g}"
+    return f"{found}; filtered out"
+
+
+def _held_out(fit: "PeriodicFit") -> str:
+    if fit.held_out is None:
+        return "too few cycles to check"
+    rmse, constant, shape, constant_shape, _ = fit.held_out
+    overall = f"RMSE {rmse:.4g}, against {constant:.4g} for a constant"
+    if math.isnan(shape):
+        return overall
+    return f"{overall}; within cycles {shape:.4g}, against {constant_shape:.4g}"
+
+
+def _cautions(fit: "PeriodicFit", facts: dict[str, Any]) -> list[str]:
+    gaps = [f"{gap['from']} to {gap['to']}" for gap in facts["phases_without_data"]]
+    check = fit.held_out
+    no_gain = check and (
+        check.shape_rmse > 0.99 * check.constant_shape_rmse
+        or (math.isnan(check.shape_rmse) and check.rmse > 0.99 * check.constant_rmse)
+    )
+    cautions = {
+        f"There are no data from {listed(gaps, 7)}: the curve is withheld there.": gaps,
+        "On held-out cycles the curve hardly beats a constant; check the period.": no_gain,
+        "With under five cycles the bands cannot allow for a shape that varies.": facts["cycles"]
+        < 4.5,
+        f"Detail finer than {MOST_HARMONICS} harmonics is not resolved.": (
+            facts["harmonics"] == MOST_HARMONICS
+        ),
+    }
+    return [text for text, applies in cautions.items() if applies]

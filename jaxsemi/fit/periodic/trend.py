@@ -1,0 +1,53 @@
+"""Whether slow variation is a trend or red noise.
+
+Either can mimic the other, and refitting them in turn stays with the one that came first. So both
+starts are tried, and the marginal likelihood chooses.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from jaxsemi.fit.periodic.noise import Covariance, NoiseShape, fit_noise
+from jaxsemi.fit.periodic.regression import Design, Regression
+
+EVIDENCE_FOR_TREND = 2.0
+
+
+def first_noise(design: Design, coefficients: np.ndarray, residuals: np.ndarray) -> NoiseShape:
+    """The noise, from a fit that took it for white and so let the trend bend after it."""
+    sampling, chosen = design.sampling, np.zeros(len(coefficients))
+    chosen[design.columns.bends] = 1
+    bends = design.times(chosen * coefficients)
+    wandering = residuals + bends
+    all_noise = fit_noise(sampling, wandering, NoiseShape())
+    if bends.var() < 0.05 * residuals.var():
+        return all_noise
+    around_trend = fit_noise(sampling, residuals, NoiseShape())
+    trend = Design(sampling, replace(design.columns, harmonics=0))
+    without, within = (
+        _log_evidence(
+            Regression(trend, Covariance.of(sampling.elapsed, sampling.white, shape)), wandering
+        )
+        for shape in (all_noise, around_trend)
+    )
+    return around_trend if within > without + EVIDENCE_FOR_TREND else all_noise
+
+
+def _log_evidence(regression: Regression, values: np.ndarray) -> float:
+    """Of a free line plus a smoothing spline of the best roughness, at the best noise scale."""
+    whitened = regression.noise.whiten(values)
+    gram, moments = regression.gram, regression.moments(whitened)
+    line = np.linalg.pinv(gram[:2, :2], hermitian=True)
+    scales = np.arange(1.0, len(gram) - 1) ** -2
+    left = gram[2:, 2:] - gram[2:, :2] @ line @ gram[:2, 2:]
+    strengths, directions = np.linalg.eigh(scales[:, None] * left * scales)
+    scores = (scales * (moments[2:] - gram[2:, :2] @ line @ moments[:2])) @ directions
+    heights = 10.0 ** np.arange(-2, 10, 0.25)[:, None] / strengths[-1]
+    totals = 1 + heights * strengths.clip(0)
+    squares = (
+        whitened @ whitened - moments[:2] @ line @ moments[:2] - (heights / totals) @ scores**2
+    )
+    volume = np.log(regression.noise.factors()[0]).sum() + np.linalg.slogdet(gram[:2, :2])[1]
+    misfits = (len(values) - 2) * np.log(squares.clip(1e-300)) + np.log(totals).sum(axis=1)
+    return float(-(misfits.min() + volume) / 2)

@@ -8,6 +8,7 @@ from .autoregression.model import AutoregressionModel as AutoregressionModel
 from .autoregression.model import Stretch as Stretch
 from .autoregression.process import Autoregression as Autoregression
 from .autoregression.sieve import Sieve as Sieve
+from .config.load import load as load
 from .core.errors import InputError as InputError
 from .core.parameters import Component as Component
 from .core.parameters import parameter as parameter
@@ -17,6 +18,8 @@ from .core.protocols import Model as Model
 from .core.protocols import Statistic as Statistic
 from .core.select import select as select
 from .core.values import Vector as Vector
+from .fit.ar.fitting import fit_ar as fit_ar
+from .fit.ar.result import ARFit as ARFit
 from .fit.periodic.fitting import fit_periodic as fit_periodic
 from .fit.periodic.result import PeriodicFit as PeriodicFit
 from .noise.jumps import CompoundPoisson as CompoundPoisson
@@ -45,7 +48,6 @@ from .periodic.signals import Signal as Signal
 from .periodic.signals import SignalFunction as SignalFunction
 from .periodic.spectral import Continuous as Continuous
 from .periodic.spectral import Folded as Folded
-from .config.load import load as load
 from .study.result import Result as Result
 from .study.risk import risk as risk
 from .study.study import Study as Study

@@ -23,6 +23,18 @@ def located(place: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if not str(place):
-            raise
         raise InputError(f"{place}: {error}") from error.__cause__
+
+
+class _KeyedError(InputError):
+    """Its message starts with a dotted path."""
+
+
+@contextmanager
+def at_key(key: str) -> Iterator[None]:
+    """As `located`, but nested keys join into one path: `noise.jumps.rate: ...`."""
+    try:
+        yield
+    except InputError as error:
+        separator = "." if isinstance(error, _KeyedError) else ": "
+        raise _KeyedError(f"{key}{separator}{error}") from error.__cause__

@@ -16,9 +16,10 @@ from functools import cache
 from typing import Any, ClassVar, Self, get_args, get_origin, get_type_hints
 
 import equinox as eqx
+import numpy as np
 
 from jaxsemi.core.arrays import is_traced
-from jaxsemi.core.errors import InputError, located, unknown
+from jaxsemi.core.errors import InputError, at_key, unknown
 from jaxsemi.core.interval import Interval, Range
 from jaxsemi.core.registry import find_kind
 from jaxsemi.core.values import Vector, convert
@@ -58,15 +59,23 @@ def parameter(
 
     >>> class Ridge(Component):
     ...     penalty: float = parameter(1.0, "[0, inf)", "Weight of the squared norm.")
-    >>> Ridge(penalty=-1)
-    Traceback (most recent call last):
-    jaxsemi.core.errors.InputError: penalty: -1 is outside [0, inf)
+    >>> float(Ridge().penalty)
+    1.0
     """
     interval = Interval() if range is None else Interval.parse(range)
-    metadata = {"declaration": Declaration(default, interval, help, discrete, differentiable)}
-    if default is REQUIRED:
+    return _field(Declaration(default, interval, help, discrete, differentiable))
+
+
+def same_as(component: type, name: str) -> Any:
+    """Declare a parameter as another component has it."""
+    return _field(declarations(component)[name])
+
+
+def _field(declaration: Declaration) -> Any:
+    metadata = {"declaration": declaration}
+    if declaration.default is REQUIRED:
         return dataclasses.field(metadata=metadata)
-    return dataclasses.field(default_factory=lambda: default, metadata=metadata)
+    return dataclasses.field(default_factory=lambda: declaration.default, metadata=metadata)
 
 
 class Component(eqx.Module):
@@ -155,16 +164,18 @@ def construct(component: type, arguments: Mapping[str, Any], anchor: float | Non
 
 
 def _accept(name: str, value: Any, declaration: Declaration) -> Any:
-    with located(name):
+    with at_key(name):
         if is_traced(value) and not declaration.differentiable:
             raise InputError("this setting cannot be differentiated or traced")
-        return convert(value, declaration.annotation, declaration.range)
+        value = convert(value, declaration.annotation, declaration.range)
+    return value if declaration.differentiable or value is None else np.asarray(value).item()
 
 
 def _own_annotations(component: type) -> dict[str, Any]:
     hints = get_type_hints(component, include_extras=True)
     own = {name: hints[name] for name in inspect.get_annotations(component)}
-    return {name: hint for name, hint in own.items() if ClassVar not in (hint, get_origin(hint))}
+    no_fields = (ClassVar, dataclasses.KW_ONLY)
+    return {name: hint for name, hint in own.items() if (get_origin(hint) or hint) not in no_fields}
 
 
 def _holds_leaves(annotation: Any) -> bool:

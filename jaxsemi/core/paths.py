@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from jaxsemi.core.errors import InputError, located, unknown
+from jaxsemi.core.errors import InputError, at_key, unknown
 from jaxsemi.core.parameters import Component, Declaration, construct, declarations
 from jaxsemi.core.registry import find_kind, kind_of, reference_to
 from jaxsemi.core.values import Word
@@ -112,7 +112,7 @@ def _replace(node: Any, changes: dict[Steps, Any], family: Any) -> Any:
         below = {path[1:]: value for path, value in changes.items() if path[0] == step}
         if step not in children | declared and not (isinstance(node, Mapping) and () in below):
             raise unknown("key", step, children | declared)
-        with located(step):
+        with at_key(step):
             child = children[step] if step in children else _default(declared.get(step))
             children[step] = _replace(child, below, _member_family(declared.get(step)))
 

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsemi.core.arrays import is_traced
-from jaxsemi.core.errors import InputError, located, unknown
+from jaxsemi.core.errors import InputError, at_key, unknown
 from jaxsemi.core.interval import Interval
 from jaxsemi.core.registry import import_object
 
@@ -44,8 +44,9 @@ def convert(value: Any, annotation: Any, allowed: Interval) -> Any:
         if value not in members:
             raise unknown("choice", value, members)
         return Word(value)
-    if origin is tuple and isinstance(value, list | tuple):
-        return tuple(convert(item, members[0], allowed) for item in value)
+    if origin is tuple and _is_sequence(value):
+        items = value.tolist() if hasattr(value, "tolist") else value
+        return tuple(convert(item, members[0], allowed) for item in items)
     if origin is dict and isinstance(value, Mapping):
         return {key: _entry(key, item, members[1], allowed) for key, item in value.items()}
     if Callable in (origin, annotation) and (callable(value) or _names_object(value)):
@@ -79,12 +80,16 @@ def _wrong_type(value: Any, annotation: Any) -> _WrongType:
     return _WrongType(f"expected {in_words(annotation)}, not {value!r}")
 
 
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
+
+
 def _names_object(value: Any) -> bool:
     return isinstance(value, str) and ":" in value
 
 
 def _entry(key: str, value: Any, annotation: Any, allowed: Interval) -> Any:
-    with located(key):
+    with at_key(key):
         return convert(value, annotation, allowed)
 
 

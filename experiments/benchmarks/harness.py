@@ -1,0 +1,78 @@
+"""Timing and reporting for the benchmarks.
+
+A benchmark is a module of this package with a function `run()` that yields `Line`s. Each runs in a
+process of its own, with jaxsemi and its peer on the same cores.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class Line(NamedTuple):
+    """One measurement, beside the peer's from the same run. Less is better for both."""
+
+    case: str
+    ours: float
+    peer: str = ""
+    theirs: float | None = None
+    target: float | None = None
+    """The least `theirs / ours` that we aim for."""
+    unit: str = "s"
+
+    @property
+    def ratio(self) -> float | None:
+        return None if self.theirs is None else self.theirs / self.ours
+
+
+class Usage(NamedTuple):
+    seconds: float
+    peak_gib: float
+
+
+def seconds(work: Callable[[], Any]) -> float:
+    """The wall time of one call, waiting for any JAX arrays that it returns."""
+    started = time.perf_counter()
+    result = work()
+    if "jax" in sys.modules:
+        sys.modules["jax"].block_until_ready(result)
+    return time.perf_counter() - started
+
+
+def warm_seconds(work: Callable[[], Any], repeats: int = 5) -> float:
+    """The best of several calls, after one that is not timed."""
+    seconds(work)
+    return min(seconds(work) for _ in range(repeats))
+
+
+def process_usage(arguments: Sequence[str | Path], cache: Path | None = None) -> Usage:
+    """Run `python ARGUMENTS` afresh. With no `cache` folder, it has no compiled code to reuse."""
+    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as output:
+        environment = os.environ | {"XDG_CACHE_HOME": str(cache or empty)}
+        started = time.perf_counter()
+        process = subprocess.Popen(
+            [sys.executable, *map(str, arguments)], env=environment, stdout=output, stderr=output
+        )
+        _, status, resources = os.wait4(process.pid, 0)
+        elapsed = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            output.seek(0)
+            raise RuntimeError(f"{arguments} failed:\n{output.read()}")
+    return Usage(elapsed, resources.ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20))
+
+
+def command_usage(*arguments: str | Path, cache: Path | None = None) -> Usage:
+    """Run `jaxsemi ARGUMENTS` afresh."""
+    return process_usage(["-m", "jaxsemi", *arguments], cache)
+
+
+def on_gpu() -> bool:
+    import jax
+
+    return jax.default_backend() == "gpu"

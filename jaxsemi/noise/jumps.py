@@ -1,0 +1,72 @@
+"""Pure-jump Lévy processes z, compensated, with Π(x²) = 1 (2.3)."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxsemi.core.arrays import Table
+from jaxsemi.core.parameters import Component, parameter
+from jaxsemi.noise.laws import Law, Normal
+
+
+class Jumps(Component):
+    """A Lévy process as the engines see it: jumps at a finite rate, and a Gaussian remainder."""
+
+    default_kind: ClassVar[str] = "compound-poisson"
+
+    @abstractmethod
+    def drawn_rate(self) -> Table:
+        """How many jumps are drawn in a period, on average."""
+
+    @abstractmethod
+    def sizes(self, key: PRNGKeyArray, count: int) -> Float[Array, " count"]:
+        """Independent sizes of drawn jumps."""
+
+    def drift(self) -> Table:
+        """The mean of the drawn jumps' sum over a period, which the compensator takes away."""
+        return 0.0
+
+    def gaussian_share(self) -> Table | None:
+        """The part of Π(x²) in jumps too small to draw; None if every jump is drawn."""
+        return None
+
+    def caveats(self, periods: float) -> list[str]:
+        """Reasons to distrust standard errors that rest on this many periods in all."""
+        return []
+
+    def sizing(self) -> float | None:
+        return float(self.drawn_rate())
+
+
+class CompoundPoisson(Jumps):
+    """Jumps at Poisson times, scaled so that Var z₁ = 1 whatever the rate and the law."""
+
+    kind: ClassVar[str] = "compound-poisson"
+    rate: float = parameter(1.0, "[0, inf)", "λ, the mean number of jumps a period.", discrete=True)
+    size: Law = parameter(Normal(), help="The law of the sizes, up to scale.")
+
+    def drawn_rate(self) -> Table:
+        return self.rate
+
+    def sizes(self, key: PRNGKeyArray, count: int) -> Float[Array, " count"]:
+        return self._scale() * self.size.sample(key, (count,))
+
+    def drift(self) -> Table:
+        return self.rate * self._scale() * self.size.mean()
+
+    def caveats(self, periods: float) -> list[str]:
+        found = []
+        if self.rate * periods < 100:
+            found.append(
+                f"Only about {self.rate * periods:.3g} jumps occur in all replications together, "
+                "so standard errors may be far too small."
+            )
+        if not self.size.has_fourth_moment():
+            found.append(
+                "The jump sizes have no fourth moment, so standard errors may be far too small."
+            )
+        return found
+
+    def _scale(self) -> Table:
+        return (self.rate * (self.size.variance() + self.size.mean() ** 2)) ** -0.5

@@ -1,0 +1,97 @@
+"""The noise ξ of (1.1)."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import equinox as eqx
+
+from jaxsemi.core.arrays import Table, is_traced, safe_sqrt
+from jaxsemi.core.errors import InputError
+from jaxsemi.core.parameters import Component, parameter, same_as
+from jaxsemi.noise.jumps import CompoundPoisson, Jumps
+from jaxsemi.noise.train import JumpTrain
+
+
+class Drive(eqx.Module):
+    """An Ornstein–Uhlenbeck–Lévy noise over n periods, as the engines use it."""
+
+    slope: Table
+    """a ≤ 0."""
+    diffusion: Table
+    """ϱ₁, together with the jumps that are too small to draw."""
+    jumps: JumpTrain | None
+
+
+class Noise(Component):
+    """A square-integrable semimartingale."""
+
+    default_kind: ClassVar[str] = "ou-levy"
+
+    @abstractmethod
+    def as_ou_levy(self) -> "OULevy":
+        """The same noise as a case of (2.1), for the engines and formulas that need one."""
+
+    def caveats(self, periods: float) -> list[str]:
+        """Reasons to distrust standard errors that rest on this many periods in all."""
+        noise = self.as_ou_levy()
+        return noise.jumps.caveats(periods) if noise.has_jumps() else []
+
+
+class OULevy(Noise):
+    """dξ = aξ dt + ϱ₁ dw + ϱ₂ dz, from ξ₀ = 0 (2.1, 2.2). The defaults are Section 6's."""
+
+    kind: ClassVar[str] = "ou-levy"
+    reversion: float = parameter(1.0, "[0, 1e6]", "−a, the rate of return to zero.")
+    diffusion: float = parameter(0.5, "[0, inf)", "ϱ₁, the scale of the Brownian part.")
+    jump_scale: float = parameter(0.5, "[0, inf)", "ϱ₂, the scale of the jump part.")
+    jumps: Jumps = parameter(CompoundPoisson(), help="The jump process z.")
+
+    def __check_init__(self) -> None:
+        rate = self.jumps.drawn_rate()
+        if not is_traced(rate, self.jump_scale) and rate == 0 and self.jump_scale > 0:
+            raise InputError("a jump rate of 0 leaves no jumps to scale; set jump_scale = 0 too")
+
+    def as_ou_levy(self) -> "OULevy":
+        return self
+
+    def variance(self) -> Table:
+        """σ_Q = ϱ₁² + ϱ₂²."""
+        return self.diffusion**2 + self.jump_scale**2
+
+    def has_jumps(self) -> bool:
+        factors = (self.jump_scale, self.jumps.drawn_rate())
+        return all(is_traced(factor) or factor > 0 for factor in factors)
+
+    def drive(self, periods: int) -> Drive:
+        if not self.has_jumps():
+            return Drive(-self.reversion, self.diffusion, None)
+        diffusion, share = self.diffusion, self.jumps.gaussian_share()
+        if share is not None:
+            diffusion = safe_sqrt(self.diffusion**2 + share * self.jump_scale**2)
+        jumps = JumpTrain.prepare(self.jumps, self.jump_scale, periods)
+        return Drive(-self.reversion, diffusion, jumps)
+
+
+class Levy(Noise):
+    """ξ = ϱ₁w + ϱ₂z: Lévy noise, with no reversion."""
+
+    kind: ClassVar[str] = "levy"
+    diffusion: float = same_as(OULevy, "diffusion")
+    jump_scale: float = same_as(OULevy, "jump_scale")
+    jumps: Jumps = same_as(OULevy, "jumps")
+
+    def __check_init__(self) -> None:
+        self.as_ou_levy()
+
+    def as_ou_levy(self) -> OULevy:
+        return OULevy(0.0, self.diffusion, self.jump_scale, self.jumps)
+
+
+class White(Noise):
+    """ξ = ϱ₁w: Gaussian white noise."""
+
+    kind: ClassVar[str] = "white"
+    diffusion: float = same_as(OULevy, "diffusion")
+
+    def as_ou_levy(self) -> OULevy:
+        return OULevy(0.0, self.diffusion, 0.0)

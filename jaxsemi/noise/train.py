@@ -1,0 +1,102 @@
+"""Drawing the jumps of n periods, in pieces of bounded size."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
+
+from jaxsemi.core import draws
+from jaxsemi.core.arrays import Table, Tree, bucket, guard, is_traced
+from jaxsemi.core.errors import InputError
+from jaxsemi.noise.counts import PoissonCount, count_ceiling
+from jaxsemi.noise.jumps import Jumps
+
+PIECE = 8192
+MOST_JUMPS = 1e9
+
+
+def locate(phase: UInt32[Array, "..."], cells: Table) -> tuple[Int[Array, "..."], Array]:
+    """The cell that holds each phase, and the fraction of that cell still to come, exactly."""
+    cells = jnp.full_like(phase, cells)
+    return jax.lax.mulhi(phase, cells).astype(np.int32), _remainder(phase * cells)
+
+
+def _remainder(phase: UInt32[Array, "..."]) -> Float[Array, "..."]:
+    return ((~phase).astype(float) + 0.5) * 2.0**-32
+
+
+class JumpPiece(NamedTuple):
+    """Some of a replication's jumps. Unused places have size 0."""
+
+    size: Float[Array, " jumps"]
+    phase: UInt32[Array, " jumps"]
+    """The time within the period, in units of 2⁻³²: a float32 time of 999.3 has lost it."""
+    periods_left: Int[Array, " jumps"]
+    """The number of whole periods after the jump's own."""
+
+    def age(self) -> Float[Array, " jumps"]:
+        """n − T."""
+        return self.periods_left + _remainder(self.phase)
+
+
+class JumpTrain(eqx.Module):
+    """The jumps of ϱ₂z on [0, n]."""
+
+    process: Jumps
+    scale: Table
+    periods: Table
+    count: PoissonCount
+    capacity: int = eqx.field(static=True)
+
+    @classmethod
+    def prepare(cls, process: Jumps, scale: Table, periods: int) -> "JumpTrain":
+        rate = process.drawn_rate()
+        if is_traced(rate):
+            largest_rate = 2 * process.anchor if process.anchor else 8.0
+        elif rate * periods > MOST_JUMPS:
+            raise InputError(
+                f"{rate * periods:.3g} jumps a replication is over the limit of {MOST_JUMPS:.0e}; "
+                "lower the rate or the number of periods"
+            )
+        else:
+            largest_rate = 2 ** (math.ceil(2 * math.log2(rate)) / 2)
+        largest_mean = largest_rate * bucket(periods)
+        count = PoissonCount.tabulate(rate * periods, largest_mean)
+        count = guard(count, rate * periods > largest_mean, "jump rate")
+        capacity = 16 * math.ceil(count_ceiling(largest_mean) / 16)
+        return cls(process, scale, np.uint32(periods), count, capacity)
+
+    @property
+    def drift(self) -> Table:
+        """What the compensator takes away in each period."""
+        return self.scale * self.process.drift()
+
+    @property
+    def footprint(self) -> int:
+        return 64 * min(self.capacity, PIECE)
+
+    def fold(self, key: PRNGKeyArray, add: Callable[[Tree, JumpPiece], Tree], start: Tree) -> Tree:
+        """Pass every jump, a piece at a time, through `add(total, piece)`."""
+        pieces, length = math.ceil(self.capacity / PIECE), min(self.capacity, PIECE)
+        keys = jax.random.split(key, 1 + 2 * pieces)
+        count = self.count.sample(keys[0])
+
+        def add_piece(total: Tree, index: Table) -> tuple[Tree, None]:
+            phase, period = draws.word_pairs(keys[1 + 2 * index], length)
+            sizes = self.scale * self.process.sizes(keys[2 + 2 * index], length)
+            used = jax.lax.iota(np.int32, length) < count - index * PIECE
+            piece = JumpPiece(jnp.where(used, sizes, 0.0), phase, locate(period, self.periods)[0])
+            return add(total, piece), None
+
+        if pieces == 1:
+            return add_piece(start, 0)[0]
+        return jax.lax.scan(jax.checkpoint(add_piece), start, np.arange(pieces, dtype=np.int32))[0]
+
+    def log_prob(self, key: PRNGKeyArray) -> Float[Array, ""]:
+        """Of the count that `fold` draws from this key."""
+        return self.count.log_prob(self.count.sample(jax.random.split(key)[0]))

@@ -1,0 +1,89 @@
+"""What passes between the periodic model and its estimators."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import equinox as eqx
+from jaxtyping import Array, Float
+
+from jaxsemi.core.arrays import Table, bucket, pad_to
+from jaxsemi.periodic.bases import Basis
+
+
+@dataclass(frozen=True)
+class PeriodicDesign:
+    """What an estimator may know before it sees the data."""
+
+    periods: int
+    """n."""
+    available: int
+    """J: the coefficients j ≤ J are observed."""
+    basis: Basis
+    samples_per_period: int | None = None
+    """p, or None under continuous observation."""
+    has_increments: bool = False
+    why_no_variance: str | None = None
+    """Why these data give no estimate of σ, if they give none."""
+
+    @property
+    def size(self) -> int:
+        """The length to which coefficients are padded with zeros, so that cells share code."""
+        return bucket(self.available - 1) + 1
+
+    def unpadded(self, estimator: Callable[["PeriodicData"], Any]) -> "_Unpadded":
+        """The estimator, given exactly J coefficients and the design."""
+        return _Unpadded(estimator, self)
+
+
+class PeriodicData(eqx.Module):
+    """One replication's observations."""
+
+    coefficients: Float[Array, " size"]
+    """θ̂_j (3.4), from j = 1."""
+    rounding: Float[Array, " size"]
+    """What rounding took from each θ̂_j. It matters when the signal dwarfs the noise."""
+    noise_variance: Float[Array, ""] | None
+    """σ̂ (4.3)."""
+    increments: Float[Array, "periods samples"] | None = None
+    """The increments of y over each cell, where the whole path is observed."""
+    design: PeriodicDesign | None = eqx.field(static=True, default=None)
+
+    @classmethod
+    def of(cls, signal: Table, noise: Array, noise_variance: Any, **more: Any) -> "PeriodicData":
+        """The data whose coefficients are signal + noise."""
+        total = signal + noise
+        return cls(total, noise - (total - signal), noise_variance, **more)
+
+    def described_by(self, design: PeriodicDesign) -> "PeriodicData":
+        """The data with their design, and without padding."""
+        coefficients, rounding = self.first(design.available)
+        return replace(self, coefficients=coefficients, rounding=rounding, design=design)
+
+    def first(self, count: int) -> tuple[Array, Array]:
+        """The first coefficients and their rounding, with zeros for any that are not observed."""
+        return tuple(pad_to(values[:count], count) for values in (self.coefficients, self.rounding))
+
+
+class PeriodicEstimate(eqx.Module):
+    """An estimate's first coefficients; the rest are zero. A plain array will do as well.
+
+    They are held as a sum, so that the error is not lost to rounding when the signal is large.
+    """
+
+    base: Float[Array, " width"]
+    adjustment: Float[Array, " width"] | float = 0.0
+    noise_variance: Float[Array, ""] | None = None
+    """The σ that the estimator used or saw."""
+
+    @property
+    def coefficients(self) -> Float[Array, " width"]:
+        return self.base + self.adjustment
+
+
+class _Unpadded(eqx.Module):
+    estimator: Callable[[PeriodicData], Any]
+    design: PeriodicDesign = eqx.field(static=True)
+
+    def __call__(self, data: PeriodicData) -> Any:
+        return self.estimator(data.described_by(self.design))

@@ -1,0 +1,109 @@
+"""dy = S(t) dt + dξ on [0, n] (1.1), with the quadratic risk (1.4)."""
+
+from typing import Any, ClassVar
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from jaxsemi.core.arrays import Table, namespace, on_host
+from jaxsemi.core.errors import InputError
+from jaxsemi.core.memory import require_memory
+from jaxsemi.core.parameters import parameter
+from jaxsemi.core.protocols import Model
+from jaxsemi.noise.processes import Noise, OULevy
+from jaxsemi.periodic.data import PeriodicData, PeriodicDesign, PeriodicEstimate
+from jaxsemi.periodic.observation import Engine, Observation
+from jaxsemi.periodic.signals import Signal
+from jaxsemi.periodic.spectral import Continuous
+
+
+class PeriodicModel(Model):
+    """A signal of period 1 in semimartingale noise. The defaults are Section 6's, at n = 100.
+
+    >>> import jax
+    >>> PeriodicModel().simulate(jax.random.key(0)).coefficients.shape
+    (100,)
+    """
+
+    kind: ClassVar[str] = "periodic"
+    loss: ClassVar[str] = "risk"
+    signal: Signal = parameter("expression", help="S; in Python, any JAX function of t will do.")
+    noise: Noise = parameter(OULevy(), help="ξ.")
+    observation: Observation = parameter(Continuous(), help="What is seen of y.")
+
+    def design(self) -> PeriodicDesign:
+        return self.observation.design()
+
+    def prepare(self) -> "PeriodicSimulation":
+        model, size = on_host(self), self.design().size
+        require_memory(300 * size, f"{size:,} coefficients", "lower observation.periods")
+        truth = model.signal.fourier_coefficients(size)
+        xp = namespace(truth)
+        # Summed from the far end, so that a small tail is never a difference of large energies.
+        energies = xp.concatenate([truth[:size] ** 2, xp.sum(truth[size:] ** 2)[None]])
+        tail = xp.cumsum(energies[::-1])[::-1]
+        engine = model.observation.engine(model.signal, model.noise)
+        return PeriodicSimulation(engine, truth[:size], tail)
+
+    def simulate(self, key: PRNGKeyArray) -> PeriodicData:
+        return _simulate(self.prepare(), key).described_by(self.design())
+
+    def measure(self, estimate: Any) -> dict[str, Array]:
+        return self.prepare().measure(estimate)
+
+    def curve(self, estimate: Any, times: np.ndarray) -> Array:
+        """An estimate's values at some times."""
+        coefficients = _as_estimate(estimate).coefficients
+        return self.observation.basis.evaluate(times, len(coefficients)) @ coefficients
+
+    def caveats(self, replications: int) -> list[str]:
+        return self.noise.caveats(self.observation.periods * replications)
+
+
+class PeriodicSimulation(eqx.Module):
+    """The model with its tables built."""
+
+    engine: Engine
+    truth: Table
+    """θ_j."""
+    tail: Table
+    """The energy of S beyond the first 0, 1, 2, … coefficients."""
+
+    @property
+    def footprint(self) -> int:
+        return self.engine.footprint
+
+    def simulate(self, key: PRNGKeyArray) -> PeriodicData:
+        return self.engine(key)
+
+    def log_prob(self, key: PRNGKeyArray) -> Table:
+        return self.engine.log_prob(key)
+
+    def error(self, estimate: Any) -> Array:
+        """Estimate minus truth, for each coefficient that the estimate has."""
+        estimate = _as_estimate(estimate)
+        if estimate.base.ndim != 1 or len(estimate.base) > len(self.truth):
+            raise InputError(
+                "an estimate must be a vector of coefficients, no longer than the data's; "
+                f"this one has shape {estimate.base.shape}"
+            )
+        return (estimate.base - self.truth[: len(estimate.base)]) + estimate.adjustment
+
+    def measure(self, estimate: Any) -> dict[str, Array]:
+        """‖Ŝ − S‖² by Parseval's identity, and σ̂."""
+        error, variance = self.error(estimate), _as_estimate(estimate).noise_variance
+        measures = {"risk": jnp.sum(error**2) + self.tail[len(error)]}
+        return measures if variance is None else measures | {"noise_variance": variance}
+
+
+def _as_estimate(estimate: Any) -> PeriodicEstimate:
+    if isinstance(estimate, PeriodicEstimate):
+        return estimate
+    return PeriodicEstimate(jnp.asarray(estimate))
+
+
+@eqx.filter_jit
+def _simulate(simulation: PeriodicSimulation, key: PRNGKeyArray) -> PeriodicData:
+    return simulation.simulate(key)

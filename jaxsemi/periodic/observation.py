@@ -1,0 +1,78 @@
+"""What is seen of y: the protocol, and the rule for σ̂."""
+
+import math
+from abc import abstractmethod
+from dataclasses import KW_ONLY
+from typing import ClassVar, Protocol
+
+import numpy as np
+from jaxtyping import PRNGKeyArray
+
+from jaxsemi.core.arrays import Table
+from jaxsemi.core.parameters import Component, parameter
+from jaxsemi.noise.processes import Noise
+from jaxsemi.periodic.bases import Basis, Trigonometric
+from jaxsemi.periodic.data import PeriodicData, PeriodicDesign
+from jaxsemi.periodic.signals import Signal
+from jaxsemi.periodic.transform import Route
+
+FEWEST_SAMPLES_FOR_VARIANCE = 12
+
+
+class Engine(Protocol):
+    """A pytree of tables that draws one replication's data."""
+
+    @property
+    def footprint(self) -> int: ...
+
+    def __call__(self, key: PRNGKeyArray) -> PeriodicData: ...
+
+    def log_prob(self, key: PRNGKeyArray) -> Table: ...
+
+
+class Observation(Component):
+    """A way to observe y on [0, n]. It alone decides what data exist."""
+
+    default_kind: ClassVar[str] = "continuous"
+    periods: int = parameter(100, "[1, 1e9]", "n, the number of periods observed.")
+    _: KW_ONLY
+    basis: Basis = parameter(Trigonometric(), help="The basis of the coefficients θ̂_j.")
+    transform: Route = parameter(
+        "auto",
+        help='"matmul" against the precomputed basis, or "fft": the same draws and results. '
+        '"auto" is the faster.',
+    )
+
+    @abstractmethod
+    def design(self) -> PeriodicDesign:
+        """What estimators may know."""
+
+    @abstractmethod
+    def engine(self, signal: Signal, noise: Noise) -> Engine:
+        """Build the tables for one cell."""
+
+
+def sampled_design(periods: int, samples: int, basis: Basis, **more: bool) -> PeriodicDesign:
+    """The design of p samples a period, which resolve p coefficients, or p − 1 if p is even."""
+    why_no_variance = None
+    if samples < FEWEST_SAMPLES_FOR_VARIANCE:
+        why_no_variance = (
+            f"with under {FEWEST_SAMPLES_FOR_VARIANCE} samples a period σ̂ would measure the signal"
+        )
+    available = min(periods, samples - (samples + 1) % 2)
+    return PeriodicDesign(
+        periods, available, basis, samples, why_no_variance=why_no_variance, **more
+    )
+
+
+def variance_weights(design: PeriodicDesign) -> np.ndarray:
+    """The w_j in σ̂ = Σ w_j t̂_j² (4.3), padded as the coefficients are.
+
+    Continuous observation sums over √n < j ≤ n. Samples give fewer terms, so their mean over the
+    upper part is scaled to as many.
+    """
+    root, available = math.isqrt(design.periods), design.available
+    skipped = root if design.samples_per_period is None else min(root, available // 2)
+    weights = np.zeros(design.size)
+    weights[skipped:available] = (design.periods - root) / max(available - skipped, 1)
+    return weights

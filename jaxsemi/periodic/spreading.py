@@ -1,0 +1,75 @@
+"""Σ Y e^(2πik·phase) over jumps, as a type-1 non-uniform Fourier transform.
+
+Each jump is spread over 8 points of a grid with four points to the shortest wave, by the
+"exponential of semicircle" kernel of Barnett, Magland and af Klinteberg (2019). Dividing the grid's
+Fourier sums by the kernel's leaves a relative error near 10⁻⁷, the rounding of float32.
+"""
+
+from functools import cache
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, UInt32
+from numpy.polynomial import Chebyshev, Polynomial, legendre
+
+from jaxsemi.noise.train import locate
+
+WIDTH = 8
+_SHARPNESS = 2.3 * WIDTH
+_DEGREE = 8
+_ADD_WINDOWS = jax.lax.ScatterDimensionNumbers((1,), (), (0,))
+
+
+def grid_points(frequencies: int) -> int:
+    """The size of the grid that resolves k = 0, …, frequencies − 1."""
+    return 4 * (frequencies - 1)
+
+
+def spread(
+    grid: Float[Array, " padded"], phase: UInt32[Array, " jumps"], size: Float[Array, " jumps"]
+) -> Float[Array, " padded"]:
+    """Add jumps to a grid, which has WIDTH points to spare at its end."""
+    cell, remainder = locate(phase, len(grid) - WIDTH)
+    offset = (2 * remainder - 1)[:, None]
+    kernel = 0.0
+    for row in _kernel_polynomials():
+        kernel = kernel * offset + row
+    weights = size[:, None] * kernel
+    return jax.lax.scatter_add(grid, cell[:, None], weights, _ADD_WINDOWS, mode="promise_in_bounds")
+
+
+def wrap(grid: Float[Array, " padded"]) -> Float[Array, " points"]:
+    """The grid with its spare points brought round to the start of the period."""
+    return jnp.concatenate([grid[:WIDTH] + grid[-WIDTH:], grid[WIDTH:-WIDTH]])
+
+
+def deconvolution(frequencies: int) -> np.ndarray:
+    """The complex factors that turn the grid's Fourier sums into the jumps'."""
+    angles = 2 * np.pi * np.arange(frequencies) / grid_points(frequencies)
+    return np.exp(-1j * angles * (WIDTH / 2 - 1)) / _kernel_transform()(angles)
+
+
+def _kernel(distance: np.ndarray) -> np.ndarray:
+    return np.exp(_SHARPNESS * (np.sqrt(1 - (2 * distance / WIDTH) ** 2) - 1))
+
+
+@cache
+def _kernel_transform() -> Chebyshev:
+    nodes, weights = legendre.leggauss(48)
+    distances, weights = nodes * WIDTH / 2, weights * WIDTH / 2
+    return Chebyshev.interpolate(
+        lambda angle: np.cos(np.outer(angle, distances)) @ (weights * _kernel(distances)),
+        deg=16,
+        domain=(0, np.pi / 2),
+    )
+
+
+@cache
+def _kernel_polynomials() -> np.ndarray:
+    """The kernel at each of the 8 points, in powers of the jump's offset, the highest first."""
+    pieces = [
+        Chebyshev.interpolate(lambda x, left=left: _kernel(left + (x + 1) / 2), _DEGREE)
+        for left in np.arange(WIDTH) - WIDTH / 2
+    ]
+    return np.array([piece.convert(kind=Polynomial).coef[::-1] for piece in pieces]).T

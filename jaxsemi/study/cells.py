@@ -1,0 +1,131 @@
+"""The cells of a grid: each is a model and its estimators."""
+
+import itertools
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from jaxsemi.core import paths
+from jaxsemi.core.errors import InputError, at_key, located, unknown
+from jaxsemi.core.parameters import Declaration, declarations
+from jaxsemi.core.protocols import Estimator, Model
+
+Grid = Mapping[str, Sequence[Any]]
+MOST_CELLS = 10_000
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A model and its estimators, addressed by the paths of a config.
+
+    `estimators.NAME.penalty` is in an estimator, `estimators.*.penalty` in each one that has that
+    parameter, and any other path in the model.
+    """
+
+    model: Model
+    estimators: Mapping[str, Estimator]
+    point: Mapping[str, Any] = field(default_factory=dict)
+    """Where it lies on the grid."""
+
+    def __str__(self) -> str:
+        point = paths.describe(self.point)
+        return ", ".join(f"{path} = {json.dumps(value)}" for path, value in point.items())
+
+    def get(self, path: str) -> Any:
+        """The value at a path; for a default that depends on the design, its value here."""
+        name, rest = self._owners(path)[0]
+        owner = self.model if name is None else self.estimators[name].resolved(self.model.design())
+        return paths.get(owner, rest) if rest else owner
+
+    def declaration(self, path: str) -> Declaration:
+        name, rest = self._owners(path)[0]
+        return paths.declaration_at(self.model if name is None else self.estimators[name], rest)
+
+    def replace(self, changes: Mapping[str, Any]) -> "Cell":
+        """The cell with new values, which may be traced."""
+        grouped: dict[str | None, dict[str, Any]] = {}
+        for path, value in changes.items():
+            for name, rest in self._owners(path, may_be_new=True):
+                grouped.setdefault(name, {})[rest] = value
+        model = paths.replace(self.model, grouped.pop(None)) if None in grouped else self.model
+        estimators = dict(self.estimators)
+        for name, own in grouped.items():
+            with at_key(f"estimators.{name}"):
+                whole = Estimator.build(own.pop("") if "" in own else estimators[str(name)])
+                estimators[str(name)] = paths.replace(whole, own)
+        return Cell(model, estimators, self.point)
+
+    def _owners(self, path: str, may_be_new: bool = False) -> list[tuple[str | None, str]]:
+        """The estimators that a path is in (None for the model), each with the rest of it."""
+        head, _, rest = path.partition(".")
+        if head != "estimators":
+            return [(None, path)]
+        # A name may itself hold dots, so the longest that fits is meant.
+        for name in sorted(self.estimators, key=len, reverse=True):
+            if f"{rest}.".startswith(f"{name}."):
+                return [(name, rest[len(name) + 1 :])]
+        name, _, rest = rest.partition(".")
+        if name == "*" and rest:
+            key = paths.steps(rest)[0]
+            declared = {name: declarations(type(item)) for name, item in self.estimators.items()}
+            if owners := [name for name in declared if key in declared[name]]:
+                return [(name, rest) for name in owners]
+            raise unknown("key", key, sorted(set().union(*declared.values())))
+        if may_be_new and name and not rest:
+            return [(name, "")]
+        raise unknown("estimator", name, self.estimators)
+
+
+def axis_paths(axis: str) -> list[str]:
+    """An axis is one path, or several that move together: `"a, b" = [[1, 10], [2, 20]]`."""
+    return [path.strip() for path in axis.split(",")]
+
+
+def grid_paths(grid: Grid) -> list[str]:
+    return [path for axis in grid for path in axis_paths(axis)]
+
+
+def expand(base: Cell, grid: Grid) -> list[Cell]:
+    """A cell for every combination of the axes, the last axis varying fastest."""
+    count = math.prod(map(len, grid.values()))
+    if count > MOST_CELLS:
+        raise InputError(f"grid: {count:,} cells is over the limit of {MOST_CELLS:,}")
+    if len(set(grid_paths(grid))) < len(grid_paths(grid)):
+        raise InputError("grid: a path is on more than one axis")
+    cells = []
+    for settings in itertools.product(*(_settings(axis, grid[axis]) for axis in grid)):
+        point = {path: value for setting in settings for path, value in setting.items()}
+        with located("grid"):
+            cell = base.replace(point)
+            if cell.estimators.keys() != base.estimators.keys():
+                raise unknown("estimator", list(cell.estimators)[-1], base.estimators)
+        cells.append(Cell(cell.model, cell.estimators, point))
+    return cells
+
+
+def grid_columns(cells: Sequence[Cell]) -> dict[str, list[Any]]:
+    """Each grid path's value in every cell: as JSON, unless all are numbers or all are text."""
+    columns = {}
+    for path in cells[0].point:
+        values = [paths.describe(cell.point[path]) for cell in cells]
+        types = set(map(type, values))
+        plain = any(types <= alike for alike in ({int, float}, {str}, {bool}))
+        columns[path] = values if plain else [json.dumps(value) for value in values]
+    return columns
+
+
+def _settings(axis: str, values: Sequence[Any]) -> list[dict[str, Any]]:
+    names = axis_paths(axis)
+    rows = [[value] for value in values] if len(names) == 1 else list(values)
+    with located(f"grid: {axis}"):
+        if not rows:
+            raise InputError("the list is empty")
+        if not all(isinstance(row, list | tuple) and len(row) == len(names) for row in rows):
+            raise InputError(f"each entry must be a list of {len(names)} values")
+        described = paths.describe(values)
+        for index, value in enumerate(described):
+            if value in described[:index] and not callable(values[index]):
+                raise InputError(f"{value!r} is listed twice")
+    return [dict(zip(names, row, strict=True)) for row in rows]

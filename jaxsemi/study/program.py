@@ -1,0 +1,146 @@
+"""A study compiled once, and called for any replications."""
+
+import time
+from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+
+import equinox as eqx
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jaxsemi.core.errors import located
+from jaxsemi.study.devices import Device, batch_size, cores, next_power_of_two
+from jaxsemi.study.gradients import prepare_cell
+from jaxsemi.study.kernel import Group, Signature, device_function, stack
+from jaxsemi.study.samples import Arm, Columns, Samples, merge
+from jaxsemi.study.trial import Replicable
+
+if TYPE_CHECKING:
+    from jaxsemi.study.study import Study
+
+CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+CPU_CAPACITY = 2048
+GPU_CAPACITY = 2**17
+
+
+class Program:
+    """One executable for all cells. Building it checks every cell, and computes nothing.
+
+    Args:
+        arms: the cells and estimators to include; by default all.
+    """
+
+    def __init__(
+        self, study: "Study", devices: list[Device], arms: Collection[Arm] | None = None
+    ) -> None:
+        self.devices, self.seed = devices, np.uint32(study.seed)
+        self._x64 = study.precision == "float64"
+        wanted = study.arms() if arms is None else [arm for arm in study.arms() if arm in arms]
+        self.estimators: dict[int, list[str]] = {}
+        for cell, name in wanted:
+            self.estimators.setdefault(cell, []).append(name)
+        self._cell_count = len(study.cells)
+
+        started = time.perf_counter()
+        with jax.enable_x64(self._x64):
+            groups = self._group(study)
+            self._order = [cell for group in groups for cell in group.cells]
+            self._capacity = self._choose_capacity(groups, study.replications)
+            mesh = Mesh(np.array(devices), ("devices",))
+            self._arrays = jax.device_put(
+                [leaf for leaf in jax.tree.leaves(groups) if eqx.is_array(leaf)],
+                NamedSharding(mesh, PartitionSpec()),
+            )
+            self._executable = _compile(
+                Signature.of(groups), self._cell_count, self._capacity, mesh, self._x64
+            )
+        self.compile_seconds = time.perf_counter() - started
+
+    @property
+    def lanes(self) -> int:
+        """How many ranges run side by side: one a GPU, or one a core."""
+        return len(self.devices) * self._threads
+
+    @property
+    def capacity(self) -> int:
+        """The most replications of a cell that one call of the executable on every lane covers."""
+        return self._capacity * self.lanes
+
+    def __call__(self, ranges: Mapping[int, range]) -> Samples:
+        """Run these replications of each of these cells."""
+        longest = max(map(len, ranges.values()), default=0)
+        pieces = self.lanes * -(-longest // self.capacity)
+        bounds = np.zeros((pieces, self._cell_count, 2), np.int32)
+        for cell, own in ranges.items():
+            edges = own.start + np.arange(pieces + 1) * len(own) // max(pieces, 1)
+            bounds[:, cell] = np.column_stack([edges[:-1], np.diff(edges)])
+        calls = bounds.reshape(-1, len(self.devices), self._cell_count, 2)
+        run = _thread_pool(self._threads).map if self._threads > 1 else map
+        return merge(chunk for chunks in run(self._execute, calls) for chunk in chunks)
+
+    @property
+    def _threads(self) -> int:
+        """XLA spreads a small batch poorly over cores, so each core runs batches of its own."""
+        if len(self.devices) > 1 or self.devices[0].platform != "cpu":
+            return 1
+        return cores()
+
+    def _group(self, study: "Study") -> list[Group]:
+        alike: dict[Any, dict[int, Replicable]] = {}
+        for index, names in self.estimators.items():
+            cell = study.cells[index]
+            with located(f"where {cell}") if cell.point else nullcontext():
+                trial = prepare_cell(cell, names, study.gradients)
+            alike.setdefault(Signature.of(trial), {})[index] = trial
+        groups = []
+        for members in alike.values():
+            trials = list(members.values())
+            share = -(-study.replications // self.lanes)
+            batch = batch_size(trials[0].footprint(), share, self.devices[0])
+            groups.append(Group(stack(trials), tuple(members), study.batch_size or batch))
+        return groups
+
+    def _choose_capacity(self, groups: list[Group], replications: int) -> int:
+        batch = max(group.batch for group in groups)
+        if self.devices[0].platform == "cpu":
+            wanted = min(CPU_CAPACITY, 2**18 // len(self.estimators))
+        else:
+            share = next_power_of_two(-(-replications // self.lanes))
+            wanted = min(share, GPU_CAPACITY, 2**21 // len(self.estimators))
+        return batch * max(wanted // batch, 1)
+
+    def _execute(self, bounds: np.ndarray) -> list[Samples]:
+        with jax.enable_x64(self._x64):
+            packed = self._executable(self._arrays, self.seed, bounds)
+        chunks: list[Samples] = []
+        for values, ranges in zip(np.asarray(packed.values), bounds, strict=True):
+            chunks.append({})
+            for cell, layout in zip(self._order, packed.layouts, strict=True):
+                for name, rows in zip(self.estimators[cell], layout, strict=True):
+                    if ranges[cell, 1]:
+                        chunks[-1][cell, name] = _columns(values, dict(rows), *ranges[cell])
+        return chunks
+
+
+def _columns(values: np.ndarray, rows: dict[str, int], start: int, count: int) -> Columns:
+    index = np.arange(start, start + count, dtype=np.int32)
+    failed = values[rows.pop("failed"), :count] != 0
+    measures = {name: values[row, :count].copy() for name, row in rows.items()}
+    return {"replication": index, "failed": failed, **measures}
+
+
+@cache
+def _thread_pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix="jaxsemi")
+
+
+@lru_cache(maxsize=32)
+def _compile(shape: Signature, cells: int, capacity: int, mesh: Mesh, x64: bool) -> Any:
+    """The executable depends on no value in the study, so studies of one shape share it."""
+    function, arguments = device_function(shape, cells, capacity, mesh)
+    on_cpu = mesh.devices.flat[0].platform == "cpu"
+    return function.lower(*arguments).compile(CPU_OPTIONS if on_cpu else None)

@@ -1,0 +1,144 @@
+"""A study: a model, its estimators, a grid, and a number of replications."""
+
+import time
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import equinox as eqx
+
+from jaxsemi.core import paths
+from jaxsemi.core.errors import InputError, at_key, located, unknown
+from jaxsemi.core.parameters import Component, declarations, parameter
+from jaxsemi.core.protocols import Estimator, Model
+from jaxsemi.study.cells import Cell, axis_paths, expand, grid_paths
+from jaxsemi.study.devices import describe_devices, find_devices
+from jaxsemi.study.gradients import real_paths
+from jaxsemi.study.program import Program
+from jaxsemi.study.result import Result
+from jaxsemi.study.samples import Arm
+
+
+class Study(Component):
+    """Every estimator on the same replications of every cell, as one compiled program.
+
+    >>> import jaxsemi as js
+    >>> study = js.Study(js.PeriodicModel(), {"d5": js.Projection(5)}, {"noise.reversion": [0, 1]})
+    >>> len(study.cells)
+    2
+    """
+
+    model: Model = parameter(help="The model's kind. Its own keys stand beside this one.")
+    estimators: dict[str, Estimator] = parameter(help="A table for each estimator, by name.")
+    grid: dict[str, tuple[Any, ...]] = parameter(
+        {}, help="A list of values for each path; every combination is a cell."
+    )
+    replications: int = parameter(1000, "[1, 2e9]", "N, the number of data sets in each cell.")
+    seed: int = parameter(0, "[0, 4294967295]", "Replication i uses fold_in(key(seed), i).")
+    baseline: str | None = parameter(
+        None, help="The estimator that the others are compared with, in pairs."
+    )
+    gradients: tuple[str, ...] = parameter((), help="Paths of real parameters, for d_risk[path].")
+    worst_over: tuple[str, ...] = parameter(
+        (), help="Grid paths over which worst_risk is the maximum."
+    )
+    precision: Literal["float32", "float64"] = parameter(
+        "float32", help="Of the work on the device. Summaries are always float64."
+    )
+    batch_size: int | None = parameter(
+        None, "[1, 65536]", "Replications run at once; by default sized for the device."
+    )
+    name: str = parameter("study", help="For titles and the default folder; a config's file name.")
+    _memo: dict[Any, Any] = eqx.field(
+        static=True, init=False, repr=False, compare=False, default_factory=dict
+    )
+
+    def __check_init__(self) -> None:
+        if not self.estimators:
+            raise InputError("estimators: a study needs at least one")
+        if self.baseline is not None and self.baseline not in self.estimators:
+            with at_key("baseline"):
+                raise unknown("estimator", self.baseline, self.estimators)
+        for path in self.worst_over:
+            if path not in grid_paths(self.grid):
+                with at_key("worst_over"):
+                    raise unknown("grid path", path, grid_paths(self.grid))
+        for cell in self.cells:
+            with located("gradients"):
+                real_paths(cell, self.gradients)
+
+    @property
+    def cells(self) -> list[Cell]:
+        if "cells" not in self._memo:
+            self._memo["cells"] = expand(Cell(self.model, self.estimators), self.grid)
+        return self._memo["cells"]
+
+    def arms(self) -> list[Arm]:
+        """Every pair of a cell and an estimator, in the order of the summary."""
+        return [(cell, name) for cell in range(len(self.cells)) for name in self.estimators]
+
+    def set(self, changes: Mapping[str, Any]) -> "Study":
+        """A copy with new values at a config's paths, each of which leaves the grid."""
+        own: dict[str, Any] = {}
+        in_cell: dict[str, Any] = {}
+        grid = dict(self.grid)
+        for path, value in changes.items():
+            head, _, rest = path.partition(".")
+            if head == "grid" and rest:
+                grid[rest.strip("\"'")] = value
+            elif head in declarations(Study) and not (head == "estimators" and rest):
+                own[path] = value
+            else:
+                if head != "estimators" and head not in declarations(type(self.model)):
+                    raise unknown("key", head, declarations(Study) | declarations(type(self.model)))
+                in_cell[path] = value
+                grid = _without(grid, path)
+        cell = Cell(self.model, self.estimators).replace(in_cell)
+        worst_over = [path for path in self.worst_over if path in grid_paths(grid)]
+        updated = {"model": cell.model, "estimators": cell.estimators, "grid": grid}
+        return paths.replace(self, updated | {"worst_over": worst_over} | own)
+
+    def config(self) -> dict[str, Any]:
+        """The config that gives this study, with every default written out."""
+        config = paths.describe(self)
+        if config["model"].keys() & config.keys():
+            return config
+        model = config.pop("model")
+        return {"model": model.pop("kind"), **model, **config}
+
+    def program(self, device: str | None = None) -> Program:
+        """The whole study compiled for a kind of device. It is kept for the next call."""
+        if ("program", device) not in self._memo:
+            self._memo["program", device] = Program(self, find_devices(device))
+        return self._memo["program", device]
+
+    def run(self, device: str | None = None) -> Result:
+        """Run every replication, on the GPUs if there are any."""
+        started = time.perf_counter()
+        program = self.program(device)
+        compiled = time.perf_counter()
+        samples = program(dict.fromkeys(program.estimators, range(self.replications)))
+        ended = time.perf_counter()
+        seconds = {"compile": compiled - started, "execute": ended - compiled}
+        run = {"device": describe_devices(program.devices), "programs": 1, "seconds": seconds}
+        return Result(self, samples, run)
+
+
+def _without(grid: Mapping[str, Any], path: str) -> dict[str, Any]:
+    """The grid with a path, and everything under it, taken off its axes."""
+    kept = {}
+    for axis, values in grid.items():
+        names = axis_paths(axis)
+        left = [i for i, name in enumerate(names) if not f"{name}.".startswith(f"{path}.")]
+        if len(left) == len(names):
+            kept[axis] = values
+        elif left:
+            rows = [[row[i] for i in left] if len(left) > 1 else row[left[0]] for row in values]
+            distinct = [row for i, row in enumerate(rows) if row not in rows[:i]]
+            kept[", ".join(names[i] for i in left)] = distinct
+    for name in grid_paths(kept):
+        if path.startswith(f"{name}."):
+            raise InputError(
+                f"{path}: the grid replaces all of {name}, so this would have no effect; "
+                f"set {name} as a whole, or edit the grid"
+            )
+    return kept

@@ -1,0 +1,84 @@
+"""From replications to figures, each with its Monte Carlo standard error."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from jaxsemi.core.protocols import Statistic
+from jaxsemi.study.cells import grid_columns
+from jaxsemi.study.samples import Columns, Samples, paired, successes
+
+if TYPE_CHECKING:
+    from jaxsemi.study.study import Study
+
+
+class Row(NamedTuple):
+    """One line of the summary."""
+
+    cell: int
+    estimator: str
+    measure: str
+    value: float
+    mcse: float
+    replications: int
+
+
+def summarise(study: "Study", samples: Samples) -> list[Row]:
+    """Every figure of every cell and estimator that has replications."""
+    rows = [row for arm in study.arms() if arm in samples for row in _rows(study, samples, *arm)]
+    rows += _worst_risks(study, rows)
+    order = {arm: position for position, arm in enumerate(study.arms())}
+    return sorted(rows, key=lambda row: order[row.cell, row.estimator])
+
+
+def ratio_of_means(numerator: np.ndarray, denominator: np.ndarray) -> Statistic:
+    """For paired values, with the delta method's standard error."""
+    below = np.mean(denominator, dtype=np.float64) if len(denominator) else 0.0
+    if below == 0:
+        return Statistic(math.nan, math.nan)
+    ratio = np.mean(numerator, dtype=np.float64) / below
+    return Statistic(
+        float(ratio), Statistic.mean_of(numerator - ratio * denominator).mcse / abs(below)
+    )
+
+
+def _rows(study: "Study", samples: Samples, cell: int, name: str) -> Iterator[Row]:
+    model, estimator = study.cells[cell].model, study.cells[cell].estimators[name]
+    sample, total = successes(samples[cell, name]), len(samples[cell, name]["failed"])
+    count = len(sample["failed"])
+    figures = _means(sample, model.unaveraged)
+    figures |= model.summarise(estimator, sample) if count else {}
+    for measure, figure in figures.items():
+        yield Row(cell, name, measure, *figure, count)
+
+    if study.baseline not in (None, name) and (cell, study.baseline) in samples:
+        own, base = paired(sample, successes(samples[cell, str(study.baseline)]), model.loss)
+        yield Row(cell, name, "risk_difference", *Statistic.mean_of(own - base), len(own))
+        yield Row(cell, name, "risk_ratio", *ratio_of_means(own, base), len(own))
+    yield Row(cell, name, "failures", total - count, math.sqrt(count * (1 - count / total)), count)
+
+
+def _means(sample: Columns, unaveraged: tuple[str, ...]) -> dict[str, Statistic]:
+    skipped = {"replication", "failed", *unaveraged}
+    return {
+        name: Statistic.mean_of(values)
+        for name, values in sample.items()
+        if name not in skipped and name.partition("[")[0] not in skipped
+    }
+
+
+def _worst_risks(study: "Study", rows: list[Row]) -> list[Row]:
+    """The robust risk (1.5). Its row is that of the least favourable cell."""
+    if not study.worst_over:
+        return []
+    columns = grid_columns(study.cells)
+    fixed = [values for path, values in columns.items() if path not in study.worst_over]
+    families: dict[tuple[object, ...], list[Row]] = {}
+    for row in rows:
+        if row.measure == study.model.loss:
+            family = (row.estimator, *(values[row.cell] for values in fixed))
+            families.setdefault(family, []).append(row)
+    worst = (members[np.argmax([row.value for row in members])] for members in families.values())
+    return [row._replace(measure="worst_risk") for row in worst]

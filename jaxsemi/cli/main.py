@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from jaxsemi.cli import fit
 from jaxsemi.core.errors import InputError
 
 app = typer.Typer(
@@ -13,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(fit.app, name="fit")
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 RECORD, FIGURE = "fit.json", "fit.png"
+USUAL_FILES = ["fitted.csv", FIGURE, RECORD]
 
 
 def save_fit(

@@ -12,7 +12,7 @@ from jaxsemi.core.errors import InputError, located, unknown
 from jaxsemi.series.cells import bad_cell, plain_name
 from jaxsemi.series.files import read_table
 from jaxsemi.series.numbers import parse_numbers, suspected_code
-from jaxsemi.series.series import TimeSeries
+from jaxsemi.series.series import ROW, TimeSeries
 from jaxsemi.series.table import Table
 from jaxsemi.series.time_columns import holds_dates, read_times
 from jaxsemi.series.times import Times
@@ -123,7 +123,7 @@ class _Columns:
         if value in chosen:
             raise InputError("the times and the values are the same column; choose two columns")
         if not chosen:
-            return Times.of(np.arange(1, len(table.cells) + 1)), "row"
+            return Times.of(np.arange(1, len(table.cells) + 1)), ROW
         columns = [table[column] for column in chosen]
         words = tuple(code for code in self.codes if not code.replace(".", "").isdecimal())
         times, notes = read_times(columns, self.numbers, order, words)
@@ -151,7 +151,7 @@ def _without_total(series: TimeSeries) -> TimeSeries:
 
 def _account(series: TimeSeries, table: Table) -> str:
     span = f"{series.time_name!r} from {series.times.name(0)} to {series.times.name(-1)}"
-    span = "in the order of the file" if series.time_name == "row" else f"with {span}"
+    span = f"with {span}" if series.timed else "in the order of the file"
     zone = f" ({series.times.zone})" if series.times.in_one_zone else ""
     return (
         f"Read {counted(len(series), 'row')} of {series.value_name!r}, {span}{zone}, "

@@ -14,6 +14,8 @@ from jaxsemi.series.numbers import suspected_code
 from jaxsemi.series.times import Times
 from jaxsemi.series.wording import counted, listed
 
+ROW = "row"
+
 
 @dataclass(frozen=True)
 class TimeSeries:
@@ -53,6 +55,11 @@ class TimeSeries:
             f"{copies:,} repeat a time with the same value, and {repeats.sum() - copies:,} with "
             "another.",
         ]
+
+    @property
+    def timed(self) -> bool:
+        """False if the times only count the rows."""
+        return self.time_name != ROW
 
     def noting(self, *remarks: str) -> Self:
         return replace(self, remarks=(*self.remarks, *remarks))
@@ -130,7 +137,7 @@ def as_series(times: Any, values: Any = None, *, sigma: Any = None, tz: Any = No
         numbers,
         None if sigma is None else _errors(sigma, len(numbers)),
         positions,
-        time_name=_name_of(times, "time"),
+        time_name=ROW if times is None else _name_of(times, "time"),
         value_name=_name_of(values, "value"),
         from_pandas=from_pandas,
         remarks=_doubts(numbers),

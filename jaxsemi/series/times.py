@@ -66,6 +66,11 @@ class Times:
         return self.zone is not None and self.instants.tz_localize(None).equals(self.clock)
 
     @property
+    def labels(self) -> pd.Index:
+        """For output: with the zone where there is one, and otherwise as they were written."""
+        return self.instants if self.in_one_zone else self.clock
+
+    @property
     def ticks(self) -> np.ndarray:
         """The instants as plain numbers: whole ticks of their resolution, for dates."""
         return self.instants.asi8 if self.dated else self.instants.to_numpy()

@@ -1,0 +1,167 @@
+"""`jaxsemi fit`: the models, fitted to a data file."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from jaxsemi.core.errors import InputError, located
+
+if TYPE_CHECKING:
+    from jaxsemi.series.series import TimeSeries
+
+app = typer.Typer(help="Fit a model to a data file.", no_args_is_help=True, rich_markup_mode=None)
+
+
+File = Annotated[
+    Path, typer.Argument(metavar="FILE", help="CSV, TSV, aligned text, Excel or Parquet.")
+]
+Value = Annotated[str, typer.Option(metavar="COL", help="The values: a name, or a number from 1.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="By default, a new one in results/.")]
+Zone = Annotated[str | None, typer.Option(metavar="ZONE", help="Time zone, such as Europe/Berlin.")]
+Missing = Annotated[
+    list[str] | None, typer.Option(metavar="TEXT", help="A code that means missing, such as -999.")
+]
+Where = Annotated[list[str] | None, typer.Option(metavar="COL=VALUE", help="Keep only these rows.")]
+DateOrder = Annotated[
+    str | None, typer.Option(metavar="dmy|mdy|ymd", help="Needed if the dates do not show it.")
+]
+Decimal = Annotated[
+    str | None, typer.Option(metavar="MARK", help="'.' or ',', if the numbers do not show it.")
+]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
+_TIMES = "The times. Several columns may hold them, as in Date,Time or year,quarter."
+
+
+@app.command()
+def periodic(
+    file: File,
+    time: Annotated[str, typer.Option(metavar="COL", help=_TIMES)],
+    value: Value,
+    period: Annotated[
+        str,
+        typer.Option(metavar="P", help="A number in the times' unit, or 15min, 1h, 1d, 1w, 1y."),
+    ],
+    sigma: Annotated[
+        str | None, typer.Option(metavar="COL", help="Known measurement errors (s.d.).")
+    ] = None,
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="adaptive, or selection for the paper's procedure.")
+    ] = "adaptive",
+    out: Out = None,
+    tz: Zone = None,
+    na: Missing = None,
+    where: Where = None,
+    date_order: DateOrder = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+) -> None:
+    """Fit a curve of known period, with a trend and 95% bands."""
+    reading = {"tz": tz, "date_order": date_order, "decimal": decimal, "sheet": sheet}
+    series = _read(file, value, time, na, where, out, sigma=sigma, **reading)
+    from jaxsemi.fit.periodic.fitting import fit_periodic
+
+    with located(file):
+        fit = fit_periodic(series, period=period, method=method)
+        print(fit.summary())
+    _say_where(fit.save(out or _new_folder(file, "periodic")))
+
+
+@app.command()
+def ar(
+    file: File,
+    value: Value,
+    time: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help=f"{_TIMES} By default the file's own; 'none' for none."),
+    ] = None,
+    order: Annotated[
+        int | None, typer.Option(metavar="P", help="The lags. By default they are chosen.")
+    ] = None,
+    max_order: Annotated[int | None, typer.Option(metavar="P", help="The most to try.")] = None,
+    criterion: Annotated[str, typer.Option(metavar="bic|aic", help="What chooses them.")] = "bic",
+    transform: Annotated[
+        str | None, typer.Option(metavar="log|log10|diff|log-diff", help="Applied first.")
+    ] = None,
+    mean: Annotated[
+        str | None, typer.Option(metavar="FORMULA", help="A mean such as 'a*x1*exp(-b*x1**2)'.")
+    ] = None,
+    start: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A starting value for the mean.")
+    ] = None,
+    constraint: Annotated[
+        list[str] | None,
+        typer.Option(metavar="independent|symmetric", help="What is known of the innovations."),
+    ] = None,
+    depends_on: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FORMULA", help="Their law depends on this alone, such as x1."),
+    ] = None,
+    horizon: Annotated[int, typer.Option(metavar="STEPS", help="How far to forecast.")] = 10,
+    out: Out = None,
+    tz: Zone = None,
+    na: Missing = None,
+    where: Where = None,
+    date_order: DateOrder = None,
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+) -> None:
+    """Fit an autoregression, and forecast from it."""
+    reading = {"tz": tz, "date_order": date_order, "decimal": decimal, "sheet": sheet}
+    series = _read(file, value, time, na, where, out, **reading)
+    from jaxsemi.fit.ar.fitting import fit_ar
+    from jaxsemi.fit.ar.forecasts import check_horizon
+
+    check_horizon(horizon)
+    fit = fit_ar(
+        series,
+        order,
+        transform=transform,
+        mean=mean,
+        start=_pairs("--start", start),
+        constraint=constraint or (),
+        depends_on=depends_on or None,
+        max_order=max_order,
+        criterion=criterion,
+    )
+    print(fit.summary(horizon))
+    _say_where(fit.save(out or _new_folder(file, "ar"), horizon))
+
+
+def _read(
+    file: Path,
+    value: str,
+    time: str | None,
+    na: list[str] | None,
+    where: list[str] | None,
+    out: Path | None,
+    **options: Any,
+) -> "TimeSeries":
+    """The series, once it is clear that the fit will have somewhere to go."""
+    from jaxsemi.fit.outputs import USUAL_FILES, check_folder
+    from jaxsemi.series.reading import read_series
+
+    if out:
+        check_folder(out, USUAL_FILES, file)
+    return read_series(file, value, time, na=na or (), where=_pairs("--where", where), **options)
+
+
+def _pairs(option: str, given: list[str] | None) -> dict[str, Any]:
+    pairs = {}
+    for text in given or ():
+        name, equals, value = text.partition("=")
+        if not equals or name.strip() in pairs:
+            raise InputError(f"{option} {text!r}: write NAME=VALUE, and each name once")
+        pairs[name.strip()] = value
+    return pairs
+
+
+def _new_folder(file: Path, model: str) -> Path:
+    from jaxsemi.fit.outputs import unused_folder
+
+    return unused_folder(f"{file.stem}-{model}")
+
+
+def _say_where(folder: Path) -> None:
+    print(f"Saved in {folder}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Autoregression fitted to a real series."""

@@ -1,0 +1,95 @@
+"""Tests of whether the data contradict a declared constraint.
+
+A constraint makes Σ g(x)·h(ε) vanish on average, for suitable functions g of the lags and h of
+the innovation. Each test takes a few bounded ones, at the residuals of weighted least squares,
+which is right whether or not the constraint holds. Comparing the two estimates (Hausman's test)
+would have no null distribution under Gaussian noise, where their variances are equal.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+
+from jaxsemi.autoregression.constraint import Constraint
+from jaxsemi.fit.ar.estimates import WEIGHTED, Estimation
+
+LEVEL = 0.05
+_LAGS_EXAMINED = 3
+_CONDITIONING_DEGREE = 5
+
+
+class ConstraintTest(NamedTuple):
+    statistic: float
+    """Close to χ² if the constraint holds."""
+    degrees_of_freedom: int
+    p_value: float
+
+    @property
+    def contradicted(self) -> bool:
+        return self.p_value < LEVEL
+
+
+def constraint_tests(
+    constraint: Constraint, lags: np.ndarray, estimation: Estimation
+) -> dict[str, ConstraintTest]:
+    """`independence`: given b, x tells nothing of ε's spread or skew. `symmetry`: no skew."""
+    if constraint.is_empty:
+        return {}
+    residuals = estimation.estimates[WEIGHTED].residuals
+    features = _polynomials(lags.T[:_LAGS_EXAMINED], 2)
+    conditions, signs = constraint.fold(lags)
+    spread = 2 * np.mean(np.abs(residuals))
+    tests = {}
+
+    given = _span(_polynomials(conditions, _CONDITIONING_DEGREE))
+    unexplained = features - given @ (given.T @ features)
+    unexplained = unexplained[:, unexplained.std(axis=0) > 0.05]
+    if unexplained.size:
+        shapes, slopes = _powers(signs * residuals / spread, [2, 3])
+        shapes -= given @ (given.T @ shapes)
+        slopes *= (signs / spread)[:, None]
+        tests["independence"] = _moment_test(unexplained, shapes, slopes, estimation)
+    if constraint.has_flip:
+        shapes, slopes = _powers(residuals / spread, [1, 3])
+        tests["symmetry"] = _moment_test(features[:, :3], shapes, slopes / spread, estimation)
+    return tests
+
+
+def _polynomials(variables: np.ndarray, degree: int) -> np.ndarray:
+    """A constant, and Legendre polynomials in the rank of each variable."""
+    count, columns = variables.shape[1], []
+    for variable in variables:
+        _, level, ties = np.unique(variable, return_inverse=True, return_counts=True)
+        ranks = (np.cumsum(ties) - ties / 2)[level] / count
+        columns.append(legvander(2 * ranks - 1, degree)[:, 1:])
+    return np.column_stack([np.ones(count), *columns])
+
+
+def _powers(standardised: np.ndarray, powers: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """h = tanh(z)ᵏ for each power k, and h′."""
+    squashed = np.tanh(standardised)
+    lower = np.column_stack([squashed ** (power - 1) for power in powers])
+    return lower * squashed[:, None], powers * lower * (1 - squashed**2)[:, None]
+
+
+def _span(columns: np.ndarray) -> np.ndarray:
+    basis, sizes, _ = np.linalg.svd(columns, full_matrices=False)
+    return basis[:, sizes > 1e-8 * sizes[0]]
+
+
+def _moment_test(
+    features: np.ndarray, shapes: np.ndarray, slopes: np.ndarray, estimation: Estimation
+) -> ConstraintTest:
+    """Whether every g·h has mean zero, allowing for the error in θ̂."""
+    from scipy.special import chdtrc
+
+    def products(factors: np.ndarray) -> np.ndarray:
+        return (features[:, :, None] * factors[:, None]).reshape(len(features), -1)
+
+    fit, design = estimation.estimates[WEIGHTED], estimation.directions
+    weighted = design * (fit.scales.mean() / fit.scales[:, None]) ** 2
+    influence = np.linalg.solve(design.T @ weighted, weighted.T * fit.residuals).T
+    moments = _span(products(shapes) - influence @ (design.T @ products(slopes)))
+    statistic, freedom = float(np.sum(moments.sum(axis=0) ** 2)), moments.shape[1]
+    return ConstraintTest(statistic, freedom, float(chdtrc(freedom, statistic)))

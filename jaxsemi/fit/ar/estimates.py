@@ -1,0 +1,162 @@
+"""The study's own estimators, run once in float64 on a real series."""
+
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+
+from jaxsemi.autoregression.constraint import Constraint
+from jaxsemi.autoregression.least_squares import Fit, least_squares, weighted_least_squares
+from jaxsemi.autoregression.mean import Mean
+from jaxsemi.autoregression.one_step import one_step
+from jaxsemi.autoregression.sieve import Sieve
+from jaxsemi.core.errors import InputError
+from jaxsemi.core.memory import require_memory
+from jaxsemi.fit.ar.equations import Process, standardised
+
+PLAIN, WEIGHTED, ONE_STEP = "least-squares", "weighted-least-squares", "one-step"
+_VARIANT = Sieve()
+
+
+class Model(NamedTuple):
+    """What is fitted."""
+
+    mean: Mean
+    constraint: Constraint
+    starts: np.ndarray
+    """Values of θ to start from. The best end is kept."""
+    linear: bool
+    """Whether the mean is the usual intercept + ar1·x1 + …"""
+    unit_free: bool
+    """Whether it means the same in any units, and so can be fitted to standardised values."""
+
+
+@cache
+def linear_mean(order: int) -> Mean:
+    return Mean.parse("+".join(["intercept", *(f"ar{j}*x{j}" for j in range(1, order + 1))]))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One estimator's result, in the units of the transformed series."""
+
+    names: tuple[str, ...]
+    values: np.ndarray
+    root: np.ndarray
+    """A square root of the covariance, which an offset in the data would make ill-conditioned."""
+    residuals: np.ndarray
+    scales: np.ndarray
+    """σ̂(x), for each equation."""
+    mean: tuple[float, float] | None
+    """For a stationary linear fit: intercept/(1 − ar1 − …), and its standard error."""
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """It allows for a variance that changes with the lags."""
+        return self.root @ self.root.T
+
+    @property
+    def parameters(self) -> pd.Series:
+        return pd.Series(self.values, self.names)
+
+    @property
+    def standard_errors(self) -> pd.Series:
+        return pd.Series(np.linalg.norm(self.root, axis=1), self.names)
+
+    @property
+    def innovation_variance(self) -> float:
+        return float(np.mean(self.residuals**2))
+
+
+class Estimation(NamedTuple):
+    """Every estimator on one set of equations."""
+
+    ends: np.ndarray
+    estimates: dict[str, Estimate]
+    directions: np.ndarray
+    """An orthonormal basis, (n, d), for the columns of D = ∂r/∂θ at least squares."""
+    classical_errors: np.ndarray
+    """The standard errors of least squares if the variance is constant."""
+
+
+@partial(jax.jit, static_argnames="mean")
+def _least_squares(mean: Mean, lags: Any, response: Any, start: Any) -> tuple[Fit, jax.Array]:
+    fit = least_squares(mean, lags, response, start)
+    return fit, mean.derivatives(fit.parameters, lags)
+
+
+_weighted = jax.jit(weighted_least_squares, static_argnames="mean")
+_one_step = jax.jit(one_step, static_argnames=("mean", "constraint"))
+
+
+def estimate(model: Model, process: Process, ends: np.ndarray) -> Estimation:
+    mean, constraint = model.mean, model.constraint
+    size = _VARIANT.footprint(len(ends), mean.order) + 8 * len(ends) * len(mean.names)
+    require_memory(4 * size, f"order {mean.order} on {len(ends):,} equations", "lower --order")
+    centre, scale = standardised(process.values[ends]) if model.unit_free else (0.0, 1.0)
+    data = (
+        (process.lags(ends, mean.order) - centre) / scale,
+        (process.values[ends] - centre) / scale,
+    )
+    with jax.enable_x64(True):
+        tries = [jax.device_get(_least_squares(mean, *data, start)) for start in model.starts]
+        plain, design = min(tries, key=lambda tried: (tried[0].failed, tried[0].variances[0]))
+        _check(plain, PLAIN, model)
+        fits = {PLAIN: plain, WEIGHTED: _weighted(mean, *data, _VARIANT, plain.parameters)}
+        if not constraint.is_empty:
+            fits[ONE_STEP] = _one_step(mean, *data, constraint, _VARIANT, plain.parameters)
+        fits = {name: jax.device_get(fit) for name, fit in fits.items()}
+    for name, fit in fits.items():
+        _check(fit, name, model)
+    restore = np.eye(len(mean.names))
+    if model.unit_free:
+        restore[0] = [scale, *[-centre] * mean.order]
+    estimates = {name: _in_units(fit, model, restore, centre, scale) for name, fit in fits.items()}
+    directions, triangle = np.linalg.qr(design.T)
+    classical = (
+        np.linalg.norm(restore @ np.linalg.inv(triangle), axis=1) * plain.variances[0] ** 0.5
+    )
+    return Estimation(ends, estimates, directions, classical)
+
+
+def _check(fit: Fit, name: str, model: Model) -> None:
+    if not fit.failed and (fit.covariance.diagonal() > 0).all():
+        return
+    if model.linear:
+        raise InputError(
+            f"{name} has no unique solution: the lags depend on each other, or give each value "
+            "exactly; lower --order, or check that this is the right column"
+        )
+    cause = (
+        "cannot tell the parameters apart" if fit.singular and fit.converged else "did not converge"
+    )
+    raise InputError(
+        f"{name} {cause}; check that the mean is finite at these values and has no spare "
+        "parameter, and give starting values with --start NAME=VALUE"
+    )
+
+
+def _in_units(fit: Fit, model: Model, restore: np.ndarray, centre: float, scale: float) -> Estimate:
+    """Undo X → (X − centre)/scale, which moves only the intercept."""
+    values, mean = restore @ fit.parameters, None
+    values[0] += centre
+    if model.linear and np.abs(roots(values[1:])).max() < 1:
+        remainder = 1 - values[1:].sum()
+        level = fit.parameters[0] / remainder
+        gradient = np.array([1.0, *[level] * model.mean.order]) / remainder
+        mean = centre + scale * level, scale * np.sqrt(gradient @ fit.covariance @ gradient)
+    spreads = np.sqrt(fit.covariance.diagonal())
+    sizes, axes = np.linalg.eigh(fit.covariance / np.outer(spreads, spreads))
+    root = restore @ (spreads[:, None] * (axes * np.sqrt(sizes.clip(0))) @ axes.T)
+    scales = scale * np.sqrt(fit.variances)
+    return Estimate(model.mean.names, values, root, scale * fit.residuals, scales, mean)
+
+
+def roots(coefficients: np.ndarray) -> np.ndarray:
+    """Those of zᵖ − ar1·zᵖ⁻¹ − …, which are inside the unit circle for a stationary series."""
+    companion = np.eye(len(coefficients), k=-1)
+    companion[0] = coefficients
+    return np.linalg.eigvals(companion)

@@ -1,0 +1,87 @@
+"""The figure of an autoregression."""
+
+from typing import TYPE_CHECKING
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+if TYPE_CHECKING:
+    from jaxsemi.fit.ar.result import ARFit
+
+_SHOWN = 400
+"""The observations before the forecast."""
+_MOST_POINTS = 5000
+_STYLE = {
+    "text.parse_math": False,
+    "date.converter": "concise",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": "medium",
+    "legend.frameon": False,
+}
+
+
+def draw(fit: "ARFit", forecast: pd.DataFrame | None) -> Figure:
+    estimate = fit.estimates[fit.preferred]
+    standardised = estimate.residuals / estimate.scales
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure(figsize=(10, 6.5), layout="constrained")
+        axes = figure.subplot_mosaic("aa;bc", width_ratios=[3, 2])
+        _draw_series(axes["a"], fit, forecast)
+        _draw_residuals(axes["b"], fit, standardised)
+        _draw_correlations(axes["c"], fit, standardised)
+    return figure
+
+
+def _draw_series(axes: Axes, fit: "ARFit", forecast: pd.DataFrame | None) -> None:
+    series = fit.process.series
+    first = max(len(series) - _SHOWN, 0)
+    times, values = series.times.clock.to_numpy(), series.values
+    gaps = np.flatnonzero(~fit.process.spacing.linked[first:]) + 1
+    broken = (
+        np.insert(times[first:], gaps, times[first:][gaps]),
+        np.insert(values[first:], gaps, np.nan),
+    )
+    axes.plot(*broken, ".-", color="0.25", linewidth=0.8, markersize=2, label="data")
+    if drivers := [position for position in fit.drivers if position >= first]:
+        axes.plot(times[drivers], values[drivers], "o", color="C3", label="drives the fit")
+    if forecast is not None:
+        ahead = forecast.index.tz_localize(None) if series.times.dated else forecast.index
+        axes.plot(ahead, forecast.forecast, ".-", color="C0", markersize=3, label="forecast")
+        band = ahead, forecast.lower, forecast.upper
+        axes.fill_between(*band, color="C0", alpha=0.25, linewidth=0, label="95% interval")
+    shown = f" (the last {_SHOWN} rows)" * bool(first)
+    axes.set_title(f"Order {fit.order}, {fit.preferred}{shown}")
+    axes.set(xlabel=series.time_name, ylabel=series.value_name)
+    axes.legend(ncols=4, loc="lower right", bbox_to_anchor=(1, 0.98))
+
+
+def _draw_residuals(axes: Axes, fit: "ARFit", standardised: np.ndarray) -> None:
+    series = fit.process.series
+    shown = np.abs(standardised) > 4
+    shown[:: 1 + len(shown) // _MOST_POINTS] = True
+    times = series.times.clock[fit.estimation.ends[shown]]
+    axes.axhline(0, color="0.7", linewidth=0.8)
+    axes.plot(times, standardised[shown], ".", color="0.25", markersize=2.5)
+    axes.set(title="Standardised residuals", xlabel=series.time_name)
+
+
+def _draw_correlations(axes: Axes, fit: "ARFit", standardised: np.ndarray) -> None:
+    """Over the pairs of equations that have no gap between them."""
+    history, ends = fit.process.history, fit.estimation.ends
+    placed = np.zeros(len(history))
+    placed[ends] = (standardised - standardised.mean()) / standardised.std()
+    lags = np.arange(1, min(max(25, 2 * fit.order), len(ends) // 3) + 1)
+    pairs = [history[lag:] >= fit.order + lag for lag in lags]
+    counts = np.maximum([paired.sum() for paired in pairs], 1)
+    sums = [
+        (placed[lag:] * paired) @ placed[:-lag] for lag, paired in zip(lags, pairs, strict=True)
+    ]
+    limit = np.minimum(1.96 / np.sqrt(counts), 1)
+    axes.fill_between(lags, -limit, limit, color="0.9", step="mid")
+    axes.bar(lags, np.where(counts >= 10, sums / counts, 0), width=0.5, color="0.25")
+    axes.set(title="Their autocorrelation (grey: 95% range of chance)", xlabel="lag")

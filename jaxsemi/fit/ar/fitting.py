@@ -1,0 +1,172 @@
+"""`fit_ar`: from a series and the user's options to a fit."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from jaxsemi.autoregression.constraint import Constraint
+from jaxsemi.autoregression.mean import Mean, deepest_lag
+from jaxsemi.core.errors import InputError, located, unknown
+from jaxsemi.fit.ar.caveats import caveats
+from jaxsemi.fit.ar.contradiction import constraint_tests
+from jaxsemi.fit.ar.equations import Process
+from jaxsemi.fit.ar.estimates import Estimation, Model, estimate, linear_mean
+from jaxsemi.fit.ar.influence import driving_observations
+from jaxsemi.fit.ar.order import choose_order, default_largest
+from jaxsemi.fit.ar.result import ARFit
+from jaxsemi.series.series import as_series
+from jaxsemi.series.wording import counted
+
+LARGEST_ORDER = 100
+CONSTRAINTS = ("independent", "symmetric")
+
+
+def fit_ar(
+    values: Any,
+    order: int | None = None,
+    *,
+    times: Any = None,
+    tz: str | None = None,
+    transform: str | None = None,
+    mean: str | None = None,
+    start: Mapping[str, float] | None = None,
+    constraint: str | Sequence[str] = (),
+    depends_on: str | Sequence[str] | None = None,
+    max_order: int | None = None,
+    criterion: str = "bic",
+) -> ARFit:
+    """Fit an autoregression by least squares and weighted least squares, in float64.
+
+    Args:
+        values: an array, a pandas Series (its index gives the times) or `read_series(...)`.
+            A missing value is a gap, and no lag bridges a gap.
+        order: p, the number of lags. By default `criterion` (`"bic"` or `"aic"`) chooses it,
+            from 1 to `max_order`.
+        times: the times of an array's values, if they are not simply one step apart.
+        tz: the time zone of the local clock.
+        transform: `"log"`, `"log10"`, `"diff"` or `"log-diff"`, applied first.
+        mean: a formula in the lags x1, x2, …; every other name in it is a parameter.
+        start: starting values for that formula's parameters.
+        constraint: `"independent"`, `"symmetric"` or both: what is known of the innovations.
+            It adds the one-step estimator, and a test of the constraint.
+        depends_on: formulas in the lags, if the innovations' law depends on those alone.
+
+    >>> noise = np.random.default_rng(0).normal(size=300)
+    >>> fit = fit_ar(10 + np.convolve(noise, 0.6 ** np.arange(30))[:300])
+    >>> fit.order, fit.observations, fit.parameters.index.tolist()
+    (1, 299, ['intercept', 'ar1'])
+    """
+    for name, number in ("order", order), ("max_order", max_order):
+        if number is not None and (
+            not isinstance(number, Integral) or not 0 < number <= LARGEST_ORDER
+        ):
+            raise InputError(
+                f"{name} must be a whole number from 1 to {LARGEST_ORDER}, not {number!r}"
+            )
+    series = as_series(values, tz=tz) if times is None else as_series(times, values, tz=tz)
+    with located(series.source or ""):
+        fewest = order or (max_order if mean is None else 1) or 1
+        series.require(fewest + _needed(fewest + 1), f"order {fewest}")
+        process, choice = Process.of(series, transform), None
+        if order is None and mean is None:
+            largest = max_order or default_largest(process)
+            _equations(process, largest, largest + 1)
+            choice = choose_order(process, largest, criterion)
+            order = choice.order
+        model = _model(int(order or 1), mean, start or {}, _listed(constraint), depends_on)
+        order, size = model.mean.order, len(model.mean.names)
+        estimation = estimate(model, process, _equations(process, order, size))
+        drivers, others = driving_observations(estimation, order + process.transform.differences)
+    tests = constraint_tests(model.constraint, process.lags(estimation.ends, order), estimation)
+    without, warnings = None, caveats(process, model, estimation, tests)
+    if drivers:
+        without, warning = _without_drivers(process, model, drivers, others)
+        warnings.append(warning)
+    notes = process.series.notes + ([choice.note] if choice else [])
+    return ARFit(process, model, estimation, tests, choice, drivers, without, notes, warnings)
+
+
+def _listed(given: str | Sequence[str] | None) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given or ())
+
+
+def _needed(parameters: int) -> int:
+    """The fewest equations on which standard errors and weights mean anything."""
+    return max(10, 3 * parameters)
+
+
+def _equations(process: Process, order: int, parameters: int) -> np.ndarray:
+    ends = process.ends(order)
+    if len(ends) < _needed(parameters):
+        raise InputError(
+            f"the {len(process.values):,} rows give {counted(len(ends), 'equation')} whose lags "
+            f"bridge no gap, and order {order} needs at least {_needed(parameters)}; "
+            "lower the order, or supply a longer series"
+        )
+    if np.ptp(process.values[ends]) <= 1e-14 * np.abs(process.values[ends]).max():
+        raise InputError(f"the {process.label} does not vary, so there is nothing to fit")
+    return ends
+
+
+def _model(
+    order: int,
+    formula: str | None,
+    start: Mapping[str, float],
+    constraints: tuple[str, ...],
+    depends_on: str | Sequence[str] | None,
+) -> Model:
+    mean = linear_mean(order) if formula is None else _parsed(formula, order)
+    for name in set(constraints).difference(CONSTRAINTS):
+        raise unknown("constraint", name, CONSTRAINTS)
+    for name in set(start).difference(mean.names):
+        raise unknown("parameter to start", name, mean.names)
+    if "independent" in constraints and depends_on:
+        raise InputError("independent innovations depend on nothing; drop that or --depends-on")
+    given = (
+        () if "independent" in constraints else None if depends_on is None else _listed(depends_on)
+    )
+    # Zero is a saddle for a product of parameters, and so is any start that is the same for all.
+    spread = 1 + np.arange(len(mean.names)) / 10
+    guesses = [0.0] if mean.is_linear else [0.0, 0.01, 0.3, 1.0]
+    starts = np.outer(guesses, spread)
+    for name, value in start.items():
+        with located(f"start {name}"):
+            starts[:, mean.names.index(name)] = _number(value)
+    linear = formula is None
+    constraint = _constraint(mean.order, given, "symmetric" in constraints)
+    return Model(mean, constraint, np.unique(starts, axis=0), linear, linear and not given)
+
+
+def _number(given: Any) -> float:
+    try:
+        return float(given)
+    except (TypeError, ValueError):
+        raise InputError(f"{given!r} is not a number") from None
+
+
+@cache
+def _parsed(formula: str, order: int) -> Mean:
+    mean = Mean.parse(formula, order)
+    if not 0 < deepest_lag(mean.function.names) <= LARGEST_ORDER:
+        raise InputError(f"the mean {formula!r} must use a lag, from x1 to x{LARGEST_ORDER}")
+    return mean
+
+
+@cache
+def _constraint(order: int, depends_on: tuple[str, ...] | None, symmetric: bool) -> Constraint:
+    return Constraint.symmetric(order, depends_on) if symmetric else Constraint(order, depends_on)
+
+
+def _without_drivers(
+    process: Process, model: Model, drivers: list[int], others: np.ndarray
+) -> tuple[Estimation | None, str]:
+    names = " and ".join(map(process.observation_name, drivers))
+    verb = "drives" if len(drivers) == 1 else "each drive"
+    warning = f"{names} {verb} the fit. A wrongly recorded value defeats every estimator: check it."
+    try:
+        return estimate(model, process, others), warning
+    except InputError:
+        return None, f"{warning} The other rows cannot be fitted on their own."

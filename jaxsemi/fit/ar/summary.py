@@ -1,0 +1,88 @@
+"""An autoregression's fit as text."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jaxsemi.fit.ar.estimates import Estimate, Estimation
+from jaxsemi.series.wording import time_name
+
+if TYPE_CHECKING:
+    from jaxsemi.fit.ar.result import ARFit
+
+
+def summarise(fit: "ARFit", horizon: int) -> str:
+    title = f"Autoregression of order {fit.order} for {fit.process.label}"
+    formula = "" if fit.model.linear else f", with mean {fit.model.mean.function.text}"
+    parts = [
+        "\n".join(fit.notes),
+        f"{title}{formula}: {fit.observations:,} equations. Standard errors are in brackets.",
+        _estimates_table(fit.estimation),
+        "\n".join(
+            f"Test of {name}: chi-square {test.statistic:.1f} on {test.degrees_of_freedom} degrees "
+            f"of freedom, p = {test.p_value:.2g}. The data "
+            f"{'contradict' if test.contradicted else 'do not contradict'} it."
+            for name, test in fit.tests.items()
+        ),
+        "\n".join(f"Warning: {warning}" for warning in fit.warnings),
+    ]
+    if fit.without_drivers:
+        them = "that row" if len(fit.drivers) == 1 else "those rows"
+        parts += [f"Without {them}: {len(fit.without_drivers.ends):,} equations."]
+        parts += [_estimates_table(fit.without_drivers)]
+    if horizon and fit.can_forecast:
+        name = fit.process.series.value_name
+        parts += [f"Forecasts of {name} by {fit.preferred}, with 95% intervals:"]
+        parts += [_forecast_table(fit, horizon)]
+    return "\n\n".join(filter(None, parts))
+
+
+def _estimates_table(estimation: Estimation) -> str:
+    columns = [_column(estimate) for estimate in estimation.estimates.values()]
+    labels = dict.fromkeys(label for column in sorted(columns, key=len)[::-1] for label in column)
+    rows = [[label, *(column.get(label, "none") for column in columns)] for label in labels]
+    return _aligned([["", *estimation.estimates], *rows])
+
+
+def _column(estimate: Estimate) -> dict[str, str]:
+    pairs = dict(
+        zip(
+            estimate.names, zip(estimate.values, estimate.standard_errors, strict=True), strict=True
+        )
+    )
+    if estimate.mean:
+        pairs["mean"] = estimate.mean
+    column = {name: "{} ({})".format(*_rounded(pair, pair[1])) for name, pair in pairs.items()}
+    return column | {"innovation variance": f"{estimate.innovation_variance:.4g}"}
+
+
+def _forecast_table(fit: "ARFit", horizon: int) -> str:
+    table = fit.forecast(horizon)
+    precision = (table.upper.iloc[0] - table.lower.iloc[0]) / 4
+    times = (
+        table.index.astype(str) if fit.process.series.times.dated else table.index.map(time_name)
+    )
+    rows = [
+        [time, *_rounded(row, precision)] for time, row in zip(times, table.values, strict=True)
+    ]
+    return _aligned([[str(table.index.name), *table.columns], *rows])
+
+
+def _rounded(values: Sequence[float], error: float) -> list[str]:
+    """Down to the third digit of the error."""
+    if not 0 < error < math.inf:
+        return [f"{value:.6g}" for value in values]
+    decimals = 2 - math.floor(math.log10(error))
+    if -9 <= decimals <= 7 and np.abs(values).max() < 1e15:
+        return [f"{value:.{max(decimals, 0)}f}" for value in values]
+    digits = np.clip(np.nan_to_num(np.log10(np.abs(values) / error + 1e-9)), 0, 13).astype(int) + 2
+    return [f"{value:.{count}e}" for value, count in zip(values, digits, strict=True)]
+
+
+def _aligned(rows: list[list[str]]) -> str:
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join(
+        "   ".join([label.ljust(first), *map(str.rjust, cells, widths)]) for label, *cells in rows
+    )

@@ -35,6 +35,7 @@ from .noise.processes import Levy as Levy
 from .noise.processes import Noise as Noise
 from .noise.processes import OULevy as OULevy
 from .noise.processes import White as White
+from .periodic.adaptive import Adaptive as Adaptive
 from .periodic.bases import Basis as Basis
 from .periodic.bases import Trigonometric as Trigonometric
 from .periodic.linear import Pinsker as Pinsker
@@ -51,3 +52,6 @@ from .periodic.spectral import Folded as Folded
 from .study.result import Result as Result
 from .study.risk import risk as risk
 from .study.study import Study as Study
+from .noise.infinite_activity import NormalInverseGaussian as NormalInverseGaussian
+from .noise.infinite_activity import TemperedStable as TemperedStable
+from .noise.infinite_activity import VarianceGamma as VarianceGamma

@@ -36,6 +36,11 @@ def known(value: Any) -> float | None:
     return None if value is None else float(value)
 
 
+def held_fixed(value: Table) -> Table:
+    """`stop_gradient` that leaves a concrete value on the host."""
+    return jax.lax.stop_gradient(value) if is_traced(value) else value
+
+
 def on_host(tree: Tree) -> Tree:
     """The tree with its concrete real JAX arrays as float64 NumPy."""
 

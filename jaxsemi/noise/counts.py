@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jaxsemi.core import draws
-from jaxsemi.core.arrays import Table, is_traced, namespace
+from jaxsemi.core.arrays import Table, held_fixed, namespace
 
 
 def count_ceiling(mean: float) -> int:
@@ -33,7 +33,7 @@ class PoissonCount(eqx.Module):
     def tabulate(cls, mean: Table, largest_mean: float) -> "PoissonCount":
         """The table's length depends on `largest_mean` alone, so `mean` may be traced."""
         xp = namespace(mean)
-        fixed = jax.lax.stop_gradient(mean) if is_traced(mean) else mean
+        fixed = held_fixed(mean)
         lowest = xp.floor(xp.maximum(fixed - 7 * xp.sqrt(fixed), 0))
         steps = np.arange(1, math.ceil(14 * math.sqrt(largest_mean)) + 16)
         log_ratios = -xp.log1p((lowest - fixed + steps) / fixed)

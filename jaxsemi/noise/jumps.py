@@ -33,7 +33,13 @@ class Jumps(Component):
 
     def caveats(self, periods: float) -> list[str]:
         """Reasons to distrust standard errors that rest on this many periods in all."""
-        return []
+        jumps = self.drawn_rate() * periods
+        if jumps >= 100:
+            return []
+        return [
+            f"Only about {jumps:.3g} jumps occur in all replications together, "
+            "so standard errors may be far too small."
+        ]
 
     def sizing(self) -> float | None:
         return float(self.drawn_rate())
@@ -56,12 +62,7 @@ class CompoundPoisson(Jumps):
         return self.rate * self._scale() * self.size.mean()
 
     def caveats(self, periods: float) -> list[str]:
-        found = []
-        if self.rate * periods < 100:
-            found.append(
-                f"Only about {self.rate * periods:.3g} jumps occur in all replications together, "
-                "so standard errors may be far too small."
-            )
+        found = super().caveats(periods)
         if not self.size.has_fourth_moment():
             found.append(
                 "The jump sizes have no fourth moment, so standard errors may be far too small."

@@ -1,0 +1,95 @@
+"""Symmetric Lévy processes with infinitely many jumps.
+
+Each is a shot-noise series whose terms shrink along a Poisson sequence. The series is cut, and the
+variance of the dropped terms goes to the Brownian part. So the variance is exact, and the fourth
+cumulant is short by at most the share `tolerance`.
+
+The cut is held fixed under differentiation. The sizes are then smooth in every parameter, and no
+count needs a score.
+"""
+
+import math
+from dataclasses import KW_ONLY
+from typing import ClassVar
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxsemi.core import draws
+from jaxsemi.core.arrays import Table, held_fixed, namespace
+from jaxsemi.core.parameters import parameter, same_as
+from jaxsemi.noise.jumps import Jumps
+from jaxsemi.noise.tempered_series import TemperedSeries
+
+
+class InfiniteActivity(Jumps):
+    """A process whose smallest jumps are replaced by Brownian motion."""
+
+    _: KW_ONLY
+    tolerance: float = parameter(
+        1e-4,
+        "[1e-12, 0.1]",
+        "The largest share of the fourth cumulant that is lost with the small jumps.",
+        differentiable=False,
+    )
+
+
+class VarianceGamma(InfiniteActivity):
+    """Brownian motion on a gamma clock: Π(dx) = e^(−|x|√(2/ν)) dx/(ν|x|), and Π(x⁴) = 3ν."""
+
+    kind: ClassVar[str] = "variance-gamma"
+    clock_variance: float = parameter(1.0, "(0, inf)", "ν, the clock's variance over a period.")
+
+    def drawn_rate(self) -> Table:
+        return held_fixed(-math.log(self.tolerance) / (2 * self.clock_variance))
+
+    def gaussian_share(self) -> Table:
+        return namespace(self).exp(-self.drawn_rate() * self.clock_variance)
+
+    def sizes(self, key: PRNGKeyArray, count: int) -> Float[Array, " count"]:
+        # Bondesson's series: a Laplace variable times e^(−νΓ/2), at Poisson points Γ.
+        position, centred = map(draws.to_uniform, draws.word_pairs(key, count))
+        laplace = jnp.sign(centred - 0.5) * jnp.log(1 - jnp.abs(2 * centred - 1))
+        decay = jnp.exp(-self.clock_variance * self.drawn_rate() * position / 2)
+        return laplace * decay * jnp.sqrt(self.clock_variance / 2)
+
+
+class NormalInverseGaussian(InfiniteActivity):
+    """Brownian motion on an inverse Gaussian clock, with Π(x⁴) = 3ν."""
+
+    kind: ClassVar[str] = "normal-inverse-gaussian"
+    clock_variance: float = same_as(VarianceGamma, "clock_variance")
+
+    def drawn_rate(self) -> Table:
+        return self._clock().rate()
+
+    def gaussian_share(self) -> Table:
+        return self._clock().dropped_share(1)
+
+    def sizes(self, key: PRNGKeyArray, count: int) -> Float[Array, " count"]:
+        steps, spare_bits = self._clock().sample(key, count)
+        return jnp.sqrt(steps) * draws.to_normal(spare_bits)
+
+    def _clock(self) -> TemperedSeries:
+        return TemperedSeries(0.5, 0.5 / self.clock_variance, 1, self.tolerance)
+
+
+class TemperedStable(InfiniteActivity):
+    """Π(dx) ∝ e^(−λ|x|) dx/|x|^(1+α), with Π(x⁴) = (3 − α)(2 − α)/λ²."""
+
+    kind: ClassVar[str] = "tempered-stable"
+    index: float = parameter(0.5, "[0.05, 1.95]", "α; the higher, the more lies in small jumps.")
+    tempering: float = parameter(1.0, "(0, inf)", "λ, the rate at which the tails decay.")
+
+    def drawn_rate(self) -> Table:
+        return self._series().rate()
+
+    def gaussian_share(self) -> Table:
+        return self._series().dropped_share(2)
+
+    def sizes(self, key: PRNGKeyArray, count: int) -> Float[Array, " count"]:
+        magnitudes, spare_bits = self._series().sample(key, count)
+        return jnp.where(spare_bits >> 31 == 0, magnitudes, -magnitudes)
+
+    def _series(self) -> TemperedSeries:
+        return TemperedSeries(self.index, self.tempering, 2, self.tolerance)

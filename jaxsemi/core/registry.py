@@ -1,6 +1,7 @@
 """Finding a component by the `kind` that a config names."""
 
 import importlib
+import inspect
 import pkgutil
 from typing import Any
 
@@ -22,7 +23,7 @@ def find_kind(family: Any, kind: Any) -> Any:
     if kind is None:
         kind = family.default_kind
     if kind is None:
-        if not kinds(family):
+        if not (inspect.isabstract(family) or _imported_kinds(family)):
             return family
         raise InputError(f"'kind' is required; choose from {', '.join(kinds(family))}")
     if not isinstance(kind, str):

@@ -13,6 +13,7 @@ from jaxsemi.core.protocols import Estimator, Model
 from jaxsemi.study.cells import Cell, axis_paths, expand, grid_paths
 from jaxsemi.study.devices import describe_devices, find_devices
 from jaxsemi.study.gradients import real_paths
+from jaxsemi.study.presentation import Presentation
 from jaxsemi.study.program import Program
 from jaxsemi.study.result import Result
 from jaxsemi.study.samples import Arm
@@ -48,6 +49,7 @@ class Study(Component):
         None, "[1, 65536]", "Replications run at once; by default sized for the device."
     )
     name: str = parameter("study", help="For titles and the default folder; a config's file name.")
+    report: Presentation = parameter({}, help="What the tables and figures show.")
     _memo: dict[Any, Any] = eqx.field(
         static=True, init=False, repr=False, compare=False, default_factory=dict
     )
@@ -62,6 +64,9 @@ class Study(Component):
             if path not in grid_paths(self.grid):
                 with at_key("worst_over"):
                     raise unknown("grid path", path, grid_paths(self.grid))
+        if self.report.x not in (None, *grid_paths(self.grid)):
+            with at_key("report.x"):
+                raise unknown("grid path", self.report.x, grid_paths(self.grid))
         for cell in self.cells:
             with located("gradients"):
                 real_paths(cell, self.gradients)
@@ -95,6 +100,8 @@ class Study(Component):
         cell = Cell(self.model, self.estimators).replace(in_cell)
         worst_over = [path for path in self.worst_over if path in grid_paths(grid)]
         updated = {"model": cell.model, "estimators": cell.estimators, "grid": grid}
+        if self.report.x not in (None, *grid_paths(grid)):
+            updated["report.x"] = None
         return paths.replace(self, updated | {"worst_over": worst_over} | own)
 
     def config(self) -> dict[str, Any]:

@@ -1,0 +1,50 @@
+"""Short names for the values on a grid."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from jaxsemi.core.paths import describe
+from jaxsemi.study.cells import Cell
+
+LONGEST = 72
+
+
+def label(value: Any) -> str:
+    """A config's value, on one line.
+
+    >>> label({"kind": "compound-poisson", "rate": 2.0, "size": {"kind": "laplace"}})
+    'compound-poisson(rate=2, size=laplace)'
+    """
+    if isinstance(value, Mapping):
+        kind = value.get("kind", "")
+        rest = ", ".join(f"{key}={label(item)}" for key, item in value.items() if key != "kind")
+        return f"{kind}({rest})" if rest else kind or "none"
+    if isinstance(value, list):
+        return f"[{', '.join(map(label, value))}]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.12g}" if isinstance(value, float) else printable(str(value))
+
+
+def printable(text: str) -> str:
+    """The text with its line breaks and control characters written as escapes."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def grid_labels(cells: Sequence[Cell]) -> dict[str, list[str]]:
+    """Each grid path's label in every cell. Different values never share one."""
+    columns = {}
+    for path in cells[0].point:
+        values = {index: describe(cell.point[path]) for index, cell in enumerate(cells)}
+        # Two lambdas are described alike, and told apart only by identity.
+        keys = [repr(cell.point[path] if callable(cell.point[path]) else values[index])
+                for index, cell in enumerate(cells)]  # fmt: skip
+        names = {key: label(values[index]) for index, key in enumerate(keys)}
+        if len(set(names.values())) < len(names) or max(map(len, names.values())) > LONGEST:
+            names = {key: _numbered(n, name) for n, (key, name) in enumerate(names.items(), 1)}
+        columns[path] = [names[key] for key in keys]
+    return columns
+
+
+def _numbered(number: int, name: str) -> str:
+    return f"{number}: {name if len(name) <= LONGEST else name[: LONGEST - 1] + '…'}"

@@ -1,0 +1,142 @@
+"""A result's figures arranged as tables, for every format to write in its own way."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from jaxsemi.core.errors import unknown
+from jaxsemi.report.digits import Digits
+from jaxsemi.report.labels import grid_labels, printable
+from jaxsemi.study.result import Result
+from jaxsemi.study.summary import Row
+
+MOST_REMARKS = 12
+
+
+@dataclass(frozen=True)
+class Table:
+    """Some columns of labels, then columns of figures, with None where there is no figure."""
+
+    title: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str | Digits | None]]
+    labels: int
+    """How many of the columns are labels."""
+
+
+def heading(result: Result) -> str:
+    """For example `paper: 1,000 replications in each of 4 cells`."""
+    counts = {int(row.value) + row.replications for row in result.rows if row.measure == "failures"}
+    amount = " to ".join(f"{count:,}" for count in sorted({min(counts or [0]), max(counts or [0])}))
+    cells = len({row.cell for row in result.rows})
+    where = f" in each of {cells:,} cells" if cells > 1 else ""
+    return f"{printable(result.study.name)}: {amount} replication{'s' * (amount != '1')}{where}"
+
+
+def by_measure(result: Result) -> dict[str, list[Row]]:
+    """The loss first, and `failures` only if there are any."""
+    groups: dict[str, list[Row]] = {}
+    for row in result.rows:
+        groups.setdefault(row.measure, []).append(row)
+    if not any(row.value for row in groups.get("failures", ())):
+        groups.pop("failures", None)
+    first = [result.study.model.loss, "worst_risk", "risk_difference", "risk_ratio"]
+    return {name: groups[name] for name in [*first, *groups] if name in groups}
+
+
+def tables(result: Result, measures: Iterable[str] = ()) -> list[Table]:
+    """A table for each of these measures, or of all; with no grid, one table for them together."""
+    groups, labels = by_measure(result), grid_labels(result.study.cells)
+    groups = {name: groups[name] for name in measures if name in groups} or groups
+    if not labels:
+        rows = [row for group in groups.values() for row in group]
+        return [_pivot(result, "", ["measure"], [((row.measure,), row) for row in rows])]
+    return [measure_table(result, rows, labels) for rows in groups.values()]
+
+
+def measure_table(result: Result, rows: Sequence[Row], labels: dict[str, list[str]]) -> Table:
+    """One measure, with a row for each cell and a column for each estimator."""
+    measure = rows[0].measure
+    if measure == "worst_risk":
+        return _worst_cases(result, rows, labels)
+    lines = [(tuple(column[row.cell] for column in labels.values()), row) for row in rows]
+    return _pivot(result, title_of(result, measure), list(labels), lines)
+
+
+def title_of(result: Result, measure: str) -> str:
+    paired = measure.partition("[")[0] in ("risk_difference", "risk_ratio", "relative_precision")
+    return printable(f"{measure} against {result.study.baseline}" if paired else measure)
+
+
+def remarks(result: Result) -> list[str]:
+    """What a reader must know before trusting the figures: failures, caveats, gaps."""
+    study, labels = result.study, grid_labels(result.study.cells)
+
+    def where(cell: int) -> str:
+        point = ", ".join(f"{path} = {column[cell]}" for path, column in labels.items())
+        return f" where {point}" if point else ""
+
+    found = [
+        f"{row.estimator} failed in {row.value:,.0f} of {row.value + row.replications:,.0f} "
+        f"replications{where(row.cell)}; its figures leave those out."
+        for row in result.rows
+        if row.measure == "failures" and row.value
+    ]
+    if len(found) > MOST_REMARKS:
+        found = [f"Replications failed in {len(found):,} cases, and the figures leave them out."]
+    affected: dict[str, list[int]] = {}
+    for cell, reasons in result.caveats.items():
+        for reason in reasons:
+            affected.setdefault(reason, []).append(cell)
+    for reason, cells in affected.items():
+        places = ";".join(map(where, cells[:3])) + f" and {len(cells) - 3} more" * (len(cells) > 3)
+        found.append(f"Caution{'' if len(cells) == len(study.cells) else places}: {reason}")
+    done = {(row.cell, row.estimator) for row in result.rows}
+    if missing := len(study.arms()) - len(done):
+        found.append(f"{missing:,} pairs of a cell and an estimator have no replications yet.")
+    return [printable(remark) for remark in [*found, *_unknown_measures(result)]]
+
+
+def _unknown_measures(result: Result) -> list[str]:
+    settings, known = result.study.report, dict.fromkeys(row.measure for row in result.rows)
+    drawn = ([entry] if isinstance(entry, str) else entry for entry in settings.measures)
+    named = dict.fromkeys([*settings.tables, *(name for names in drawn for name in names)])
+    return [f"report: {unknown('measure', name, known)}" for name in named if name not in known]
+
+
+def _pivot(
+    result: Result, title: str, headers: list[str], lines: list[tuple[tuple[str, ...], Row]]
+) -> Table:
+    present = {row.estimator for _, row in lines}
+    names = [name for name in result.study.estimators if name in present]
+    figures: dict[tuple[str, ...], dict[str, Digits]] = {}
+    for key, row in lines:
+        figures.setdefault(key, {})[row.estimator] = _digits(row)
+    rows = [[*map(printable, key), *map(own.get, names)] for key, own in figures.items()]
+    return Table(title, [printable(text) for text in headers + names], rows, len(headers))
+
+
+def _worst_cases(result: Result, rows: Sequence[Row], labels: dict[str, list[str]]) -> Table:
+    over = list(result.study.worst_over)
+    fixed = [path for path in labels if path not in over]
+    headers = [*fixed, "estimator", *(f"least favourable {path}" for path in over), "worst_risk"]
+    names = list(result.study.estimators)
+
+    def family(row: Row) -> tuple[int, ...]:
+        places = (labels[path].index(labels[path][row.cell]) for path in fixed)
+        return (*places, names.index(row.estimator))
+
+    lines: list[list[str | Digits | None]] = [
+        [
+            *(labels[path][row.cell] for path in fixed),
+            printable(row.estimator),
+            *(labels[path][row.cell] for path in over),
+            _digits(row),
+        ]
+        for row in sorted(rows, key=family)
+    ]
+    return Table("worst_risk", [printable(text) for text in headers], lines, len(headers) - 1)
+
+
+def _digits(row: Row) -> Digits:
+    """A count of failures is shown as the fact that it is."""
+    return Digits.of(row.value, 0.0 if row.measure == "failures" else row.mcse)

@@ -1,0 +1,65 @@
+"""Tables as plain text."""
+
+import math
+import shutil
+import sys
+import textwrap
+from collections.abc import Sequence
+
+from jaxsemi.report.digits import Digits
+from jaxsemi.report.labels import printable
+from jaxsemi.report.tables import Table, heading, remarks, tables
+from jaxsemi.study.result import Result
+
+GAP = "   "
+PROSE_WIDTH = 100
+
+
+def print_summary(result: Result) -> None:
+    """Print the tables, each figure ± its Monte Carlo standard error."""
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
+    print(summary_text(result, width))
+
+
+def summary_text(result: Result, width: float = math.inf) -> str:
+    """The heading, the tables, then what to keep in mind while reading them."""
+    settings = result.study.report
+    parts = [f"{heading(result)}, ± one Monte Carlo standard error"]
+    parts += [table_text(table, width) for table in tables(result, settings.tables)]
+    if prose := [text for text in (*remarks(result), settings.note) if text]:
+        parts.append("\n".join(paragraph(text, width) for text in prose))
+    return "\n\n".join(parts)
+
+
+def paragraph(text: str, width: float = math.inf) -> str:
+    line = printable(" ".join(text.split()))
+    longest = int(min(width, PROSE_WIDTH))
+    return textwrap.fill(line, longest, break_long_words=False, break_on_hyphens=False)
+
+
+def table_text(table: Table, width: float = math.inf) -> str:
+    """Columns that do not fit go below, with the labels again: no number is ever cut."""
+    columns = [
+        _column(header, [row[index] for row in table.rows], index >= table.labels)
+        for index, header in enumerate(table.headers)
+    ]
+    labels = columns[: table.labels]
+    blocks: list[list[list[str]]] = []
+    for column in columns[table.labels :]:
+        if not blocks or len(GAP.join(own[0] for own in [*blocks[-1], column])) > width:
+            blocks.append(list(labels))
+        blocks[-1].append(column)
+    texts = (
+        "\n".join(GAP.join(line).rstrip() for line in zip(*block, strict=True)) for block in blocks
+    )
+    return f"{table.title}\n" * bool(table.title) + "\n\n".join(texts)
+
+
+def _column(header: str, entries: Sequence[str | Digits | None], figures: bool) -> list[str]:
+    """The header, a rule and the entries, all of one width, with decimal points in line."""
+    texts = ["" if entry is None else str(entry) for entry in entries]
+    if figures:
+        leads = [len(text.partition(" ")[0].partition(".")[0]) for text in texts]
+        texts = [" " * (max(leads) - lead) + text for lead, text in zip(leads, texts, strict=True)]
+    width = max(map(len, [header, *texts]))
+    return [text.ljust(width) for text in (header, "-" * width, *texts)]

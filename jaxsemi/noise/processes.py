@@ -1,14 +1,17 @@
 """The noise ξ of (1.1)."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import equinox as eqx
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxsemi.core.arrays import Table, is_traced, safe_sqrt
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.parameters import Component, parameter, same_as
 from jaxsemi.noise.jumps import CompoundPoisson, Jumps
+from jaxsemi.noise.path import ExactPath, GivenPath, PathSampler
 from jaxsemi.noise.train import JumpTrain
 
 
@@ -23,21 +26,61 @@ class Drive(eqx.Module):
 
 
 class Noise(Component):
-    """A square-integrable semimartingale."""
+    """A square-integrable semimartingale. For one of your own, define `increments`."""
 
     default_kind: ClassVar[str] = "ou-levy"
 
     @abstractmethod
-    def as_ou_levy(self) -> "OULevy":
-        """The same noise as a case of (2.1), for the engines and formulas that need one."""
+    def increments(
+        self, key: PRNGKeyArray, periods: int, samples: int
+    ) -> Float[Array, "periods samples"]:
+        """The increments of ξ over cells of length 1/samples: a row for each period, or flat."""
+
+    def sampler(self, periods: int, samples: int) -> PathSampler:
+        """`increments`, with any tables built once."""
+        return GivenPath(self, (periods, samples))
+
+    def as_ou_levy(self) -> "OULevy | None":
+        """The same noise as a case of (2.1), if it is one: then there are closed forms."""
+        return None
 
     def caveats(self, periods: float) -> list[str]:
         """Reasons to distrust standard errors that rest on this many periods in all."""
+        return []
+
+    @classmethod
+    def adapt(cls, function: Callable[..., Any]) -> Any:
+        return NoiseFunction(function)
+
+
+class NoiseFunction(Noise):
+    """A noise from a JAX function `(key, periods, samples) → increments`."""
+
+    kind: ClassVar[str] = "function"
+    function: Callable[..., Any] = parameter(help="The function, or its `module:name`.")
+
+    def increments(self, key: PRNGKeyArray, periods: int, samples: int) -> Array:
+        return self.function(key, periods, samples)
+
+
+class ExactNoise(Noise):
+    """A case of (2.1), which is drawn with no time-stepping error."""
+
+    @abstractmethod
+    def as_ou_levy(self) -> "OULevy": ...
+
+    def increments(self, key: PRNGKeyArray, periods: int, samples: int) -> Array:
+        return self.sampler(periods, samples)(key)
+
+    def sampler(self, periods: int, samples: int) -> PathSampler:
+        return ExactPath.prepare(self.as_ou_levy().drive(periods), periods, samples)
+
+    def caveats(self, periods: float) -> list[str]:
         noise = self.as_ou_levy()
         return noise.jumps.caveats(periods) if noise.has_jumps() else []
 
 
-class OULevy(Noise):
+class OULevy(ExactNoise):
     """dξ = aξ dt + ϱ₁ dw + ϱ₂ dz, from ξ₀ = 0 (2.1, 2.2). The defaults are Section 6's."""
 
     kind: ClassVar[str] = "ou-levy"
@@ -62,6 +105,9 @@ class OULevy(Noise):
         factors = (self.jump_scale, self.jumps.drawn_rate())
         return all(is_traced(factor) or factor > 0 for factor in factors)
 
+    def is_white(self) -> bool:
+        return not (is_traced(self.reversion) or self.reversion > 0 or self.has_jumps())
+
     def drive(self, periods: int) -> Drive:
         if not self.has_jumps():
             return Drive(-self.reversion, self.diffusion, None)
@@ -72,7 +118,7 @@ class OULevy(Noise):
         return Drive(-self.reversion, diffusion, jumps)
 
 
-class Levy(Noise):
+class Levy(ExactNoise):
     """ξ = ϱ₁w + ϱ₂z: Lévy noise, with no reversion."""
 
     kind: ClassVar[str] = "levy"
@@ -87,7 +133,7 @@ class Levy(Noise):
         return OULevy(0.0, self.diffusion, self.jump_scale, self.jumps)
 
 
-class White(Noise):
+class White(ExactNoise):
     """ξ = ϱ₁w: Gaussian white noise."""
 
     kind: ClassVar[str] = "white"

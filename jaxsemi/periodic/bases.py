@@ -2,22 +2,51 @@
 
 import math
 from abc import abstractmethod
-from typing import ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar
 
+import jax
 import numpy as np
 
 from jaxsemi.core.arrays import Table, namespace
-from jaxsemi.core.parameters import Component
+from jaxsemi.core.errors import InputError
+from jaxsemi.core.memory import require_memory
+from jaxsemi.core.parameters import Component, parameter
+
+TOLERANCE = 0.01
+"""How far an inner product may be from 0 or 1."""
 
 
 class Basis(Component):
-    """Functions φ₁, φ₂, … that are orthonormal and bounded."""
+    """Functions φ₁, φ₂, … that are orthonormal and bounded. For your own, define `evaluate`."""
 
     default_kind: ClassVar[str] = "trigonometric"
 
     @abstractmethod
     def evaluate(self, times: np.ndarray, count: int) -> np.ndarray:
         """φ_j(t) for j ≤ count, with a row for each time."""
+
+    @classmethod
+    def adapt(cls, function: Callable[..., Any]) -> Any:
+        return BasisFunction(function)
+
+    def on_midpoints(self, cells: int, count: int) -> np.ndarray:
+        require_memory(
+            40 * cells * count,
+            f"{count:,} basis functions at {cells:,} points",
+            "keep fewer with observation.coefficients, or use the trigonometric basis",
+        )
+        return self.evaluate(midpoints(cells), count)
+
+    def flaw(self, cells: int, count: int) -> str | None:
+        """The first inner product, as a mean over the cells' midpoints, that is wrong."""
+        values = self.on_midpoints(cells, count)
+        products = values.T @ values / cells
+        wrong = np.argwhere(np.tril(~(np.abs(products - np.eye(count)) <= TOLERANCE)))
+        if not len(wrong):
+            return None
+        j, i = wrong[0]
+        return f"the mean of φ_{i + 1}·φ_{j + 1} is {products[i, j]:.3g}, not {int(i == j)}"
 
 
 class Trigonometric(Basis):
@@ -29,6 +58,56 @@ class Trigonometric(Basis):
         angles = 2 * np.pi * np.outer(times, np.arange(count // 2 + 1))
         waves = np.stack([np.cos(angles), np.sin(angles)]).transpose(0, 2, 1)
         return by_index(waves * wave_norms(count // 2 + 1)[..., None])[:count].T
+
+
+class Cosine(Basis):
+    """1, √2 cos πt, √2 cos 2πt, and so on. It suits a signal whose two ends do not meet."""
+
+    kind: ClassVar[str] = "cosine"
+
+    def evaluate(self, times: np.ndarray, count: int) -> np.ndarray:
+        return np.cos(np.outer(np.mod(times, 1), np.pi * np.arange(count))) * wave_norms(count)[0]
+
+    def flaw(self, cells: int, count: int) -> str | None:
+        return None if count <= cells else super().flaw(cells, count)
+
+
+class Walsh(Basis):
+    """Functions with values ±1, of which the j-th changes sign j − 1 times.
+
+    >>> Walsh().evaluate(midpoints(4), 3).T.tolist()
+    [[1.0, 1.0, 1.0, 1.0], [1.0, 1.0, -1.0, -1.0], [1.0, -1.0, -1.0, 1.0]]
+    """
+
+    kind: ClassVar[str] = "walsh"
+
+    def evaluate(self, times: np.ndarray, count: int) -> np.ndarray:
+        changes, places = np.arange(count), np.arange(count.bit_length())
+        digits = np.floor(np.outer(times, 2.0 ** (places + 1))).astype(int) % 2
+        gray_codes = changes ^ (changes >> 1)
+        return 1.0 - 2 * (np.bitwise_count((digits @ 2**places)[:, None] & gray_codes) & 1)
+
+    def flaw(self, cells: int, count: int) -> str | None:
+        return None if cells % power_of_two(count) == 0 else super().flaw(cells, count)
+
+
+class BasisFunction(Basis):
+    """A basis from a function `(j, t) → φ_j(t)`, with j from 1 and t an array in [0, 1)."""
+
+    kind: ClassVar[str] = "function"
+    function: Callable[..., Any] = parameter(help="The function, or its `module:name`.")
+
+    def evaluate(self, times: np.ndarray, count: int) -> np.ndarray:
+        times = np.mod(np.ravel(times), 1)
+        with jax.core.eval_context(), jax.enable_x64():
+            columns = [np.asarray(self.function(j + 1, times), float) for j in range(count)]
+        if any(column.shape not in ((), times.shape) for column in columns):
+            raise InputError("the basis function must return one value for each t")
+        return np.column_stack(np.broadcast_arrays(times, *columns)[1:])
+
+
+def power_of_two(least: int) -> int:
+    return 1 << max(least - 1, 0).bit_length()
 
 
 def midpoints(cells: int) -> np.ndarray:
@@ -56,13 +135,18 @@ def by_wave(coefficients: Table) -> Table:
     return xp.concatenate([coefficients[:1], xp.zeros(1), coefficients[1:]]).reshape(-1, 2).T
 
 
+def wave_means(values: Table, frequencies: int) -> Table:
+    """The means over the midpoints (the last axis) of values·cos 2πkt, and of values·sin 2πkt."""
+    xp, cells = namespace(values), values.shape[-1]
+    shift = np.exp(1j * np.pi * np.arange(frequencies) / cells)
+    means = xp.conj(xp.fft.rfft(values)[..., :frequencies]) * shift / cells
+    return xp.stack([means.real, means.imag])
+
+
 def trigonometric_coefficients(values: Table) -> Table:
     """The mean of values·φ_j over the cells' midpoints, for every j that the cells resolve."""
-    xp, cells = namespace(values), len(values)
-    frequencies = (cells + 1) // 2
+    frequencies = (len(values) + 1) // 2
     # Centring first keeps a large mean from leaking into the other terms through rounding.
     mean = values.mean()
-    shift = np.exp(1j * np.pi * np.arange(frequencies) / cells)
-    sums = xp.conj(xp.fft.rfft(values - mean)[:frequencies]) * shift / cells
-    waves = xp.stack([sums.real, sums.imag]) * wave_norms(frequencies)
-    return xp.concatenate([mean[None], by_index(waves)[1:]])
+    waves = wave_means(values - mean, frequencies) * wave_norms(frequencies)
+    return namespace(values).concatenate([mean[None], by_index(waves)[1:]])

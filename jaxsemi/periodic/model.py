@@ -7,16 +7,20 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from jaxsemi.core.arrays import Table, namespace, on_host
+from jaxsemi.core.arrays import Table, on_host
 from jaxsemi.core.errors import InputError
-from jaxsemi.core.memory import require_memory
 from jaxsemi.core.parameters import parameter
+from jaxsemi.core.paths import replace
 from jaxsemi.core.protocols import Model
 from jaxsemi.noise.processes import Noise, OULevy
 from jaxsemi.periodic.data import PeriodicData, PeriodicDesign, PeriodicEstimate
+from jaxsemi.periodic.expansion import expand
 from jaxsemi.periodic.observation import Engine, Observation
 from jaxsemi.periodic.signals import Signal
-from jaxsemi.periodic.spectral import Continuous
+from jaxsemi.periodic.spectral import Continuous, Path
+
+SERIES_SAMPLES = 128
+"""A period's points in `series`, where the observation is continuous."""
 
 
 class PeriodicModel(Model):
@@ -30,22 +34,16 @@ class PeriodicModel(Model):
     kind: ClassVar[str] = "periodic"
     loss: ClassVar[str] = "risk"
     signal: Signal = parameter("expression", help="S; in Python, any JAX function of t will do.")
-    noise: Noise = parameter(OULevy(), help="ξ.")
+    noise: Noise = parameter(OULevy(), help="ξ; in Python, a JAX function of increments will do.")
     observation: Observation = parameter(Continuous(), help="What is seen of y.")
 
     def design(self) -> PeriodicDesign:
         return self.observation.design()
 
     def prepare(self) -> "PeriodicSimulation":
-        model, size = on_host(self), self.design().size
-        require_memory(300 * size, f"{size:,} coefficients", "lower observation.periods")
-        truth = model.signal.fourier_coefficients(size)
-        xp = namespace(truth)
-        # Summed from the far end, so that a small tail is never a difference of large energies.
-        energies = xp.concatenate([truth[:size] ** 2, xp.sum(truth[size:] ** 2)[None]])
-        tail = xp.cumsum(energies[::-1])[::-1]
+        model = on_host(self)
         engine = model.observation.engine(model.signal, model.noise)
-        return PeriodicSimulation(engine, truth[:size], tail)
+        return PeriodicSimulation(engine, *expand(model.signal, self.design()))
 
     def simulate(self, key: PRNGKeyArray) -> PeriodicData:
         return _simulate(self.prepare(), key).described_by(self.design())
@@ -57,6 +55,14 @@ class PeriodicModel(Model):
         """An estimate's values at some times."""
         coefficients = _as_estimate(estimate).coefficients
         return self.observation.basis.evaluate(times, len(coefficients)) @ coefficients
+
+    def series(self, key: PRNGKeyArray) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's midpoint, and the increment of y over it per unit time: S plus noise."""
+        design = self.design()
+        samples = design.samples_per_period or SERIES_SAMPLES
+        path = replace(self, {"observation": Path(design.periods, samples)}).simulate(key)
+        values = samples * np.ravel(path.increments)
+        return (np.arange(len(values)) + 0.5) / samples, values
 
     def caveats(self, replications: int) -> list[str]:
         return self.noise.caveats(self.observation.periods * replications)

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -42,14 +42,24 @@ class Observation(Component):
         help='"matmul" against the precomputed basis, or "fft": the same draws and results. '
         '"auto" is the faster.',
     )
+    coefficients: int | None = parameter(
+        None,
+        "[1, 1e9]",
+        "Keep only so many θ̂_j; σ̂ still uses all. White noise is then drawn at a cost free of n.",
+    )
 
     @abstractmethod
-    def design(self) -> PeriodicDesign:
-        """What estimators may know."""
+    def full_design(self) -> PeriodicDesign:
+        """The design if every coefficient is kept."""
 
     @abstractmethod
     def engine(self, signal: Signal, noise: Noise) -> Engine:
         """Build the tables for one cell."""
+
+    def design(self) -> PeriodicDesign:
+        """What estimators may know."""
+        full = self.full_design()
+        return replace(full, available=min(full.available, self.coefficients or full.available))
 
 
 def sampled_design(periods: int, samples: int, basis: Basis, **more: bool) -> PeriodicDesign:
@@ -65,14 +75,18 @@ def sampled_design(periods: int, samples: int, basis: Basis, **more: bool) -> Pe
     )
 
 
-def variance_weights(design: PeriodicDesign) -> np.ndarray:
-    """The w_j in σ̂ = Σ w_j t̂_j² (4.3), padded as the coefficients are.
+def variance_terms(design: PeriodicDesign) -> tuple[int, float]:
+    """How many t̂_j² the sum σ̂ (4.3) skips, and the weight of each of the rest.
 
     Continuous observation sums over √n < j ≤ n. Samples give fewer terms, so their mean over the
     upper part is scaled to as many.
     """
     root, available = math.isqrt(design.periods), design.available
     skipped = root if design.samples_per_period is None else min(root, available // 2)
-    weights = np.zeros(design.size)
-    weights[skipped:available] = (design.periods - root) / max(available - skipped, 1)
-    return weights
+    return skipped, (design.periods - root) / max(available - skipped, 1)
+
+
+def variance_weights(design: PeriodicDesign, size: int | None = None) -> np.ndarray:
+    """The w_j in σ̂ = Σ w_j t̂_j², padded as the coefficients are unless `size` is given."""
+    (skipped, weight), index = variance_terms(design), np.arange(size or design.size)
+    return weight * ((skipped <= index) & (index < design.available))

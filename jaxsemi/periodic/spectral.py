@@ -1,21 +1,19 @@
-"""The `continuous` and `folded` observations, which are drawn a frequency at a time."""
+"""The three observations: `continuous`, `folded` and `path`."""
 
+from dataclasses import replace
 from typing import ClassVar
 
-import equinox as eqx
-import jax.numpy as jnp
-import numpy as np
-from jaxtyping import PRNGKeyArray
-
-from jaxsemi.core.arrays import Table, pad_to
-from jaxsemi.core.parameters import parameter
+from jaxsemi.core.errors import InputError
+from jaxsemi.core.memory import host_limit, require_memory
+from jaxsemi.core.parameters import parameter, same_as
+from jaxsemi.noise.path import BYTES_PER_CELL
 from jaxsemi.noise.processes import Noise
-from jaxsemi.periodic.bases import by_index, by_wave, trigonometric_coefficients, wave_norms
-from jaxsemi.periodic.data import PeriodicData, PeriodicDesign
-from jaxsemi.periodic.fourier_noise import FourierNoise
-from jaxsemi.periodic.observation import Engine, Observation, sampled_design, variance_weights
+from jaxsemi.periodic.data import PeriodicDesign
+from jaxsemi.periodic.engines import PathEngine, SpectralEngine
+from jaxsemi.periodic.observation import Engine, Observation, sampled_design
 from jaxsemi.periodic.signals import Signal
-from jaxsemi.periodic.transform import Route
+
+MOST_CELLS = 2**31 - 64
 
 
 class Continuous(Observation):
@@ -23,12 +21,17 @@ class Continuous(Observation):
 
     kind: ClassVar[str] = "continuous"
 
-    def design(self) -> PeriodicDesign:
+    def full_design(self) -> PeriodicDesign:
         return PeriodicDesign(self.periods, self.periods, self.basis)
 
     def engine(self, signal: Signal, noise: Noise) -> Engine:
-        seen = signal.fourier_coefficients(self.periods)
-        return SpectralEngine.prepare(seen, noise, self.design(), self.transform)
+        exact = noise.as_ou_levy()
+        if exact is None:
+            raise InputError(
+                "a noise that is given by its increments cannot be observed continuously; "
+                'set observation.kind to "folded" or "path"'
+            )
+        return SpectralEngine.prepare(signal, exact, self)
 
 
 class Folded(Observation):
@@ -37,51 +40,41 @@ class Folded(Observation):
     kind: ClassVar[str] = "folded"
     samples_per_period: int = parameter(128, "[1, 1e7]", "p, the number of cells in a period.")
 
-    def design(self) -> PeriodicDesign:
+    def full_design(self) -> PeriodicDesign:
         return sampled_design(self.periods, self.samples_per_period, self.basis)
 
     def engine(self, signal: Signal, noise: Noise) -> Engine:
-        seen = trigonometric_coefficients(signal.cell_means(self.samples_per_period))
-        return SpectralEngine.prepare(seen, noise, self.design(), self.transform)
+        exact = noise.as_ou_levy()
+        if exact is not None:
+            return SpectralEngine.prepare(signal, exact, self)
+        return replace(_path_engine(signal, noise, self), signal_increments=None)
 
 
-class SpectralEngine(eqx.Module):
-    """θ̂ = the signal's coefficients as they are seen + the noise's integrals / n (3.5).
+class Path(Observation):
+    """The increments of y over each of the n·p cells, in `data.increments`.
 
-    Its tables have a row of cosine terms and a row of sine terms.
+    >>> import jax, jaxsemi as js
+    >>> js.PeriodicModel(observation=Path(10, 16)).simulate(jax.random.key(0)).increments.shape
+    (10, 16)
     """
 
-    signal: Table
-    noise: FourierNoise
-    scale: Table
-    variance_weights: Table | None
+    kind: ClassVar[str] = "path"
+    samples_per_period: int = same_as(Folded, "samples_per_period")
 
-    @classmethod
-    def prepare(
-        cls, seen: Table, noise: Noise, design: PeriodicDesign, route: Route
-    ) -> "SpectralEngine":
-        n, available, frequencies = design.periods, design.available, design.size // 2 + 1
-        drive = noise.as_ou_levy().drive(n)
-        observed = by_wave(pad_to(np.ones(available), design.size))
-        return cls(
-            signal=by_wave(pad_to(seen[:available], design.size)),
-            noise=FourierNoise.prepare(
-                drive, n, available // 2, frequencies, design.samples_per_period, route
-            ),
-            scale=observed * wave_norms(frequencies) / n,
-            variance_weights=None if design.why_no_variance else by_wave(variance_weights(design)),
-        )
+    def full_design(self) -> PeriodicDesign:
+        samples = self.samples_per_period
+        return sampled_design(self.periods, samples, self.basis, has_increments=True)
 
-    @property
-    def footprint(self) -> int:
-        return self.noise.footprint
+    def engine(self, signal: Signal, noise: Noise) -> Engine:
+        return _path_engine(signal, noise, self)
 
-    def __call__(self, key: PRNGKeyArray) -> PeriodicData:
-        noise = self.scale * self.noise(key)
-        variance = None
-        if self.variance_weights is not None:
-            variance = jnp.sum(self.variance_weights * (self.signal + noise) ** 2)
-        return PeriodicData.of(by_index(self.signal), by_index(noise), variance)
 
-    def log_prob(self, key: PRNGKeyArray) -> Table:
-        return self.noise.log_prob(key)
+def _path_engine(signal: Signal, noise: Noise, observation: Folded | Path) -> PathEngine:
+    periods, samples = observation.periods, observation.samples_per_period
+    require_memory(
+        BYTES_PER_CELL * periods * samples,
+        f"a path of {periods:,} × {samples:,} increments",
+        "lower observation.periods or observation.samples_per_period",
+        min(host_limit(), BYTES_PER_CELL * MOST_CELLS),
+    )
+    return PathEngine.prepare(signal, noise.sampler(periods, samples), samples, observation)

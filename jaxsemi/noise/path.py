@@ -1,0 +1,141 @@
+"""Exact increments of the Ornstein–Uhlenbeck–Lévy noise over the n·p cells of [0, n].
+
+With q = e^(a/p), ξ at the end of cell m is qξ_m + H_m, where H_m is the drive of that cell decayed
+to its end. So the increment is H_m − Z_m, with Z_m = (1 − q)ξ_m, which keeps the size of H for any
+reversion.
+"""
+
+import math
+from typing import TYPE_CHECKING, Protocol
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxsemi.core import draws
+from jaxsemi.core.arrays import Table, matmul, namespace, pad_to
+from jaxsemi.core.errors import InputError
+from jaxsemi.noise.decay import mean_decay
+from jaxsemi.noise.train import JumpPiece, JumpTrain, locate
+
+if TYPE_CHECKING:
+    from jaxsemi.noise.processes import Drive, Noise
+
+BLOCK = 32
+BYTES_PER_CELL = 24
+
+
+class PathSampler(Protocol):
+    """A pytree that draws the increments of ξ, with a row for each period."""
+
+    @property
+    def footprint(self) -> int: ...
+
+    def __call__(self, key: PRNGKeyArray) -> Float[Array, "periods samples"]: ...
+
+    def log_prob(self, key: PRNGKeyArray) -> Table: ...
+
+
+class GivenPath(eqx.Module):
+    """Increments from a user's own code."""
+
+    noise: "Noise"
+    shape: tuple[int, int] = eqx.field(static=True)
+
+    @property
+    def footprint(self) -> int:
+        return 2 * BYTES_PER_CELL * math.prod(self.shape)
+
+    def __call__(self, key: PRNGKeyArray) -> Float[Array, "periods samples"]:
+        increments = jnp.asarray(self.noise.increments(key, *self.shape), float)
+        if increments.shape not in (self.shape, (math.prod(self.shape),)):
+            raise InputError(
+                f"noise: its increments have shape {increments.shape}; return one for each cell, "
+                f"as (periods, samples) = {self.shape} or as one flat array"
+            )
+        return increments.reshape(self.shape)
+
+    def log_prob(self, key: PRNGKeyArray) -> Table:
+        return 0.0
+
+
+class Recursion(eqx.Module):
+    """y_m = direct·x_m + gain·Σ_{i<m} e^(slope·(m−1−i)) x_i, a block at a time.
+
+    Within a block it is a product with a triangular matrix. What each block hands on obeys the
+    same recursion at a coarser step. No step waits for the last, and rounding does not pile up.
+    """
+
+    within: Table
+    handed_on: Table
+    inherited: Table
+    between: "Recursion | None"
+
+    @classmethod
+    def prepare(cls, slope: Table, length: int, direct: float, gain: Table) -> "Recursion":
+        xp, steps = namespace(slope), np.arange(BLOCK)
+        lags = steps - steps[:, None] - 1
+        decay = xp.exp(slope * steps)
+        within = direct * (lags == -1) + gain * (lags >= 0) * xp.exp(slope * np.maximum(lags, 0))
+        blocks = math.ceil(length / BLOCK)
+        between = cls.prepare(slope * BLOCK, blocks, 0.0, 1.0) if blocks > 1 else None
+        return cls(within, gain * decay[::-1], decay, between)
+
+    def __call__(self, values: Float[Array, " length"]) -> Float[Array, " length"]:
+        blocks = pad_to(values, BLOCK * math.ceil(len(values) / BLOCK)).reshape(-1, BLOCK)
+        result = matmul(blocks, self.within)
+        if self.between is not None:
+            result += self.between(matmul(blocks, self.handed_on))[:, None] * self.inherited
+        return result.reshape(-1)[: len(values)]
+
+
+class ExactPath(eqx.Module):
+    """Increments of the Ornstein–Uhlenbeck–Lévy noise."""
+
+    slope: Table
+    """a/p."""
+    deviation: Table
+    """Of the Brownian part of each H_m."""
+    compensator: Table
+    jumps: JumpTrain | None
+    recursion: Recursion
+    shape: tuple[int, int] = eqx.field(static=True)
+
+    @classmethod
+    def prepare(cls, drive: "Drive", periods: int, samples: int) -> "ExactPath":
+        slope = drive.slope / samples
+        xp = namespace(slope)
+        drift = np.float64(0) if drive.jumps is None else drive.jumps.drift
+        return cls(
+            slope=slope,
+            deviation=drive.diffusion * xp.sqrt(mean_decay(2 * slope) / samples),
+            compensator=drift * mean_decay(slope) / samples,
+            jumps=drive.jumps,
+            recursion=Recursion.prepare(slope, periods * samples, 1.0, xp.expm1(slope)),
+            shape=(periods, samples),
+        )
+
+    @property
+    def footprint(self) -> int:
+        return BYTES_PER_CELL * math.prod(self.shape) + (self.jumps.footprint if self.jumps else 0)
+
+    def __call__(self, key: PRNGKeyArray) -> Float[Array, "periods samples"]:
+        brownian_key, jump_key = jax.random.split(key)
+        cells = math.prod(self.shape)
+        bits = jnp.concatenate(draws.word_pairs(brownian_key, BLOCK * math.ceil(cells / BLOCK / 2)))
+        drive = self.deviation * draws.to_normal(bits) - self.compensator
+        if self.jumps is not None:
+            drive = self.jumps.fold(jump_key, self._add, drive)
+        return self.recursion(drive)[:cells].reshape(self.shape)
+
+    def _add(self, drive: Array, piece: JumpPiece) -> Array:
+        periods, samples = self.shape
+        cell, remainder = locate(piece.phase, samples)
+        cell += (periods - 1 - piece.periods_left) * samples
+        size = piece.size * jnp.exp(self.slope * remainder)
+        return drive.at[cell].add(size, mode="promise_in_bounds", wrap_negative_indices=False)
+
+    def log_prob(self, key: PRNGKeyArray) -> Table:
+        return self.jumps.log_prob(jax.random.split(key)[1]) if self.jumps else 0.0

@@ -1,0 +1,101 @@
+"""Drawing one replication's data: a frequency at a time, or a cell at a time."""
+
+from dataclasses import replace
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import PRNGKeyArray
+
+from jaxsemi.core.arrays import Table, pad_to
+from jaxsemi.noise.path import PathSampler
+from jaxsemi.noise.processes import OULevy
+from jaxsemi.periodic.analysis import Analysis, WhiteRemainder
+from jaxsemi.periodic.data import PeriodicData
+from jaxsemi.periodic.expansion import is_trigonometric
+from jaxsemi.periodic.fourier_noise import FourierNoise
+from jaxsemi.periodic.observation import Observation
+from jaxsemi.periodic.signals import Signal
+from jaxsemi.periodic.transform import FourierSums
+
+
+class SpectralEngine(eqx.Module):
+    """Draws the noise's Fourier integrals directly, at a cost that is free of n·p."""
+
+    noise: FourierNoise
+    analysis: Analysis
+    remainder: WhiteRemainder | None
+
+    @classmethod
+    def prepare(cls, signal: Signal, noise: OULevy, observation: Observation) -> "SpectralEngine":
+        design, full = observation.design(), observation.full_design()
+        shortcut = design != full and noise.is_white() and is_trigonometric(design)
+        analysis, highest, cells = Analysis.prepare(signal, design, full, kept_only=shortcut)
+        n, route = design.periods, observation.transform
+        remainder = None
+        if shortcut and not design.why_no_variance:
+            remainder = WhiteRemainder.prepare(signal, noise.diffusion, design.available, full)
+        return cls(
+            FourierNoise.prepare(noise.drive(n), n, highest, analysis.frequencies, cells, route),
+            analysis,
+            remainder,
+        )
+
+    @property
+    def footprint(self) -> int:
+        return self.noise.footprint
+
+    def __call__(self, key: PRNGKeyArray) -> PeriodicData:
+        if self.remainder is None:
+            return self.analysis(self.noise(key))
+        kept_key, remainder_key = jax.random.split(key)
+        data = self.analysis(self.noise(kept_key))
+        return replace(data, noise_variance=data.noise_variance + self.remainder(remainder_key))
+
+    def log_prob(self, key: PRNGKeyArray) -> Table:
+        return self.noise.log_prob(key)
+
+
+class PathEngine(eqx.Module):
+    """Draws every increment, and sums them over the periods."""
+
+    noise: PathSampler
+    sums: FourierSums
+    half_cell: Table
+    """cos and sin of πk/p, which move each Fourier sum to the cells' midpoints."""
+    analysis: Analysis
+    signal_increments: Table | None
+    """None if the increments are not observed."""
+
+    @classmethod
+    def prepare(
+        cls, signal: Signal, noise: PathSampler, samples: int, observation: Observation
+    ) -> "PathEngine":
+        analysis, highest, _ = Analysis.prepare(
+            signal, observation.design(), observation.full_design()
+        )
+        angles = np.pi * np.arange(highest + 1) / samples
+        return cls(
+            noise=noise,
+            sums=FourierSums.prepare(samples, highest + 1, observation.transform),
+            half_cell=np.stack([np.cos(angles), np.sin(angles)]),
+            analysis=analysis,
+            signal_increments=signal.cell_means(samples) / samples,
+        )
+
+    @property
+    def footprint(self) -> int:
+        return self.noise.footprint
+
+    def __call__(self, key: PRNGKeyArray) -> PeriodicData:
+        increments = self.noise(key)
+        (real, imaginary), (cos, sin) = self.sums(increments.sum(axis=0)), self.half_cell
+        integrals = jnp.stack([cos * real - sin * imaginary, sin * real + cos * imaginary], 1)
+        data = self.analysis(pad_to(integrals, self.analysis.frequencies).T)
+        if self.signal_increments is None:
+            return data
+        return replace(data, increments=self.signal_increments + increments)
+
+    def log_prob(self, key: PRNGKeyArray) -> Table:
+        return self.noise.log_prob(key)

@@ -1,0 +1,113 @@
+"""A signal, and the noise's Fourier integrals, in any basis."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxsemi.core.arrays import Table, is_traced, matmul, namespace, pad_to
+from jaxsemi.core.errors import InputError
+from jaxsemi.periodic.bases import (
+    Trigonometric,
+    power_of_two,
+    trigonometric_coefficients,
+    wave_means,
+)
+from jaxsemi.periodic.data import PeriodicDesign
+from jaxsemi.periodic.signals import Signal
+
+QUADRATURE_CELLS = 2**14
+
+
+class Expansion(NamedTuple):
+    """S in a design's basis."""
+
+    coefficients: Table
+    """θ_j (3.3), as long as the padded data."""
+    tail: Table
+    """The energy of S beyond the first 0, 1, 2, … coefficients."""
+
+
+def is_trigonometric(design: PeriodicDesign) -> bool:
+    return type(design.basis) is Trigonometric
+
+
+def expand(signal: Signal, design: PeriodicDesign) -> Expansion:
+    if is_trigonometric(design):
+        every = signal.fourier_coefficients(design.size)
+        coefficients, beyond = every[: design.size], (every[design.size :] ** 2).sum()
+    else:
+        coefficients, beyond = _project(signal, design)
+    xp = namespace(coefficients)
+    # Summed from the far end, so that a small tail is never a difference of large energies.
+    energies = xp.concatenate([coefficients**2, beyond[None]])
+    return Expansion(coefficients, xp.cumsum(energies[::-1])[::-1])
+
+
+def seen_waves(signal: Signal, design: PeriodicDesign, count: int) -> Table:
+    """E t̂_j, for at least `count` trigonometric terms. Samples see S through its cell means."""
+    if design.samples_per_period is None:
+        return signal.fourier_coefficients(count)
+    return trigonometric_coefficients(signal.cell_means(design.samples_per_period))
+
+
+def expected_coefficients(signal: Signal, design: PeriodicDesign) -> Table:
+    """E θ̂_j for j ≤ J."""
+    count, samples = design.available, design.samples_per_period
+    if is_trigonometric(design):
+        return seen_waves(signal, design, count)[:count]
+    if samples is None:
+        return expand(signal, design).coefficients[:count]
+    return _product(signal.cell_means(samples), design.basis.on_midpoints(samples, count)) / samples
+
+
+def basis_cells(design: PeriodicDesign) -> int:
+    """The cells on which the basis meets the noise: the samples, or else fine ones."""
+    basis, count, samples = design.basis, design.available, design.samples_per_period
+    if samples is None:
+        cells = 4 * power_of_two(max(design.periods, 128))
+        while cells < QUADRATURE_CELLS and basis.flaw(cells, count):
+            cells *= 2
+        return cells
+    if flaw := basis.flaw(samples, count):
+        _require_orthonormal(design)
+        raise InputError(
+            f"observation.basis: at {samples} samples a period it is not orthonormal ({flaw}); "
+            "raise samples_per_period (to a power of two, for Walsh functions), or keep fewer "
+            "functions with observation.coefficients"
+        )
+    return samples
+
+
+def change_of_basis(design: PeriodicDesign, cells: int) -> np.ndarray:
+    """The matrices that take the cosine and the sine integrals, for k ≤ cells/2, to ∫φ_j dξ."""
+    frequencies = np.arange(cells // 2 + 1)
+    multiplicity = np.where(2 * frequencies % cells == 0, 1, 2)
+    table = design.basis.on_midpoints(cells, design.available)
+    return (wave_means(table.T, len(frequencies)) * multiplicity).transpose(0, 2, 1)
+
+
+def _require_orthonormal(design: PeriodicDesign) -> int:
+    """Returns the number of cells in the quadrature."""
+    cells = max(QUADRATURE_CELLS, 4 * power_of_two(design.available))
+    if flaw := design.basis.flaw(cells, design.available):
+        raise InputError(
+            f"observation.basis: it is not orthonormal on [0, 1]: {flaw}. If it has fewer than "
+            f"{design.available} functions, give their number as observation.coefficients"
+        )
+    return cells
+
+
+def _project(signal: Signal, design: PeriodicDesign) -> tuple[Table, Table]:
+    """The observed θ_j by quadrature, and the energy that they leave."""
+    cells = _require_orthonormal(design)
+    table = design.basis.on_midpoints(cells, design.available)
+    coefficients, residual = 0.0, signal.on_midpoints(cells)
+    # The second pass removes what quadrature error lets a large signal leak between terms.
+    for _ in range(2):
+        step = _product(residual, table) / cells
+        coefficients, residual = coefficients + step, residual - _product(step, table.T)
+    return pad_to(coefficients, design.size), (residual**2).mean()
+
+
+def _product(vector: Table, table: np.ndarray) -> Table:
+    return matmul(vector, table) if is_traced(vector) else vector @ table

@@ -30,7 +30,8 @@ def spread(
     grid: Float[Array, " padded"], phase: UInt32[Array, " jumps"], size: Float[Array, " jumps"]
 ) -> Float[Array, " padded"]:
     """Add jumps to a grid, which has WIDTH points to spare at its end."""
-    cell, remainder = locate(phase, len(grid) - WIDTH)
+    # Without the barrier a GPU would repeat each jump's random draws for all 8 of its points.
+    cell, remainder, size = jax.lax.optimization_barrier((*locate(phase, len(grid) - WIDTH), size))
     offset = (2 * remainder - 1)[:, None]
     kernel = 0.0
     for row in _kernel_polynomials():

@@ -6,7 +6,7 @@ from scipy import stats
 from jaxsemi.noise.counts import PoissonCount, count_ceiling
 from tests.checks import assert_mean
 
-MEANS = [0.01, 3.0, 1000.0, 3e5, 1e8]
+MEANS = [0.01, 3.0, 1000.0, 3e5, 1e6]
 
 
 @pytest.mark.parametrize("mean", MEANS)

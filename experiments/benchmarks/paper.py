@@ -1,0 +1,73 @@
+"""The paper's study: 1000 replications × 4 values of n."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+import jaxsemi as js
+from experiments.benchmarks.harness import (
+    Line,
+    command_usage,
+    on_gpu,
+    process_usage,
+    seconds,
+    warm_seconds,
+)
+
+FINUFFT = "NumPy + FINUFFT"
+
+
+def run() -> Iterator[Line]:
+    yield from _on_gpu() if on_gpu() else _on_cpu()
+
+
+def _on_cpu() -> Iterator[Line]:
+    from experiments.benchmarks.peers import section6_euler, section6_finufft
+
+    study = js.load("paper")
+    yield Line("Python, first call", seconds(study.run))
+    with section6_finufft.pool() as workers:
+        _check(section6_finufft.study(workers, 1000), study.run())
+        ours = warm_seconds(study.run, 20)
+        theirs = warm_seconds(lambda: section6_finufft.study(workers, 1000), 10)
+    yield Line("Python, warm", ours, FINUFFT, theirs, 5)
+
+    cores = section6_finufft.CORES
+    _check(section6_euler.study(200, cores), study.run())
+    theirs = seconds(lambda: section6_euler.study(1000, cores))
+    yield Line("Python, warm", ours, "Numba Euler, 1024 steps a period", theirs, 50)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        peer = ["-m", section6_finufft.__name__, "100000", folder / "losses.npy"]
+        theirs = process_usage(peer).seconds
+        for case, target in (("first", None), ("repeat", 5)):
+            options = ["--set", "replications=100000", "--out", folder / case]
+            ours = command_usage("run", "paper", *options, cache=folder).seconds
+            yield Line(
+                f"`jaxsemi run`, 100,000 replications, {case}", ours, FINUFFT, theirs, target
+            )
+
+
+def _on_gpu() -> Iterator[Line]:
+    from experiments.benchmarks.peers import section6_cupy
+
+    for replications, goal, repeats in ((1000, 0.002, 50), (1_000_000, 1.0, 3)):
+        study = js.load("paper", {"replications": replications})
+        yield Line(f"{replications:,} replications, first call", seconds(study.run))
+        _check(section6_cupy.study(replications), study.run())
+        ours = warm_seconds(study.run, repeats)
+        theirs = warm_seconds(lambda count=replications: section6_cupy.study(count), repeats)
+        yield Line(f"{replications:,} replications, warm", ours, "CuPy", theirs, 2)
+        yield Line(f"{replications:,} replications, warm", ours, "the goal on an H100", goal, 1)
+
+
+def _check(losses: np.ndarray, result: js.Result) -> None:
+    """A peer counts only if it computes the same risks."""
+    rows = [row for row in result.rows if (row.estimator, row.measure) == ("lse", "risk")]
+    for row, own in zip(rows, losses, strict=True):
+        peer = js.Statistic.mean_of(own)
+        if abs(peer.value - row.value) > 5 * np.hypot(peer.mcse, row.mcse):
+            raise RuntimeError(f"the peer has a risk of {peer}, and jaxsemi {row}")

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from jaxsemi.cli import fit
+from jaxsemi.cli import fit, tune
 from jaxsemi.core.errors import InputError
 
 app = typer.Typer(
@@ -14,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(tune.tune)
 app.add_typer(fit.app, name="fit")
 
 

@@ -35,19 +35,19 @@ class Cell:
 
     def get(self, path: str) -> Any:
         """The value at a path; for a default that depends on the design, its value here."""
-        name, rest = self._owners(path)[0]
+        name, rest = self.owners(path)[0]
         owner = self.model if name is None else self.estimators[name].resolved(self.model.design())
         return paths.get(owner, rest) if rest else owner
 
     def declaration(self, path: str) -> Declaration:
-        name, rest = self._owners(path)[0]
+        name, rest = self.owners(path)[0]
         return paths.declaration_at(self.model if name is None else self.estimators[name], rest)
 
     def replace(self, changes: Mapping[str, Any]) -> "Cell":
         """The cell with new values, which may be traced."""
         grouped: dict[str | None, dict[str, Any]] = {}
         for path, value in changes.items():
-            for name, rest in self._owners(path, may_be_new=True):
+            for name, rest in self.owners(path, may_be_new=True):
                 grouped.setdefault(name, {})[rest] = value
         model = paths.replace(self.model, grouped.pop(None)) if None in grouped else self.model
         estimators = dict(self.estimators)
@@ -57,7 +57,7 @@ class Cell:
                 estimators[str(name)] = paths.replace(whole, own)
         return Cell(model, estimators, self.point)
 
-    def _owners(self, path: str, may_be_new: bool = False) -> list[tuple[str | None, str]]:
+    def owners(self, path: str, may_be_new: bool = False) -> list[tuple[str | None, str]]:
         """The estimators that a path is in (None for the model), each with the rest of it."""
         head, _, rest = path.partition(".")
         if head != "estimators":

@@ -17,6 +17,7 @@ from jaxsemi.study.presentation import Presentation
 from jaxsemi.study.program import Program
 from jaxsemi.study.result import Result
 from jaxsemi.study.samples import Arm
+from jaxsemi.study.tuning.settings import Tuning
 
 
 class Study(Component):
@@ -50,6 +51,7 @@ class Study(Component):
     )
     name: str = parameter("study", help="For titles and the default folder; a config's file name.")
     report: Presentation = parameter({}, help="What the tables and figures show.")
+    tune: Tuning = parameter({}, help="What `jaxsemi tune` moves; `run` ignores it.")
     _memo: dict[Any, Any] = eqx.field(
         static=True, init=False, repr=False, compare=False, default_factory=dict
     )

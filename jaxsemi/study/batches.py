@@ -1,0 +1,58 @@
+"""The losses of a batch of replications, and the gradient of their sum."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from jaxsemi.core.arrays import Tree
+from jaxsemi.study.trial import Trial, replication_keys
+
+Indices = Int[Array, " batch"]
+
+
+class Losses(NamedTuple):
+    """The loss in each replication, which is 0 in those that do not count."""
+
+    values: Float[Array, " batch"]
+    counted: Bool[Array, " batch"]
+
+    def only(self, wanted: Bool[Array, " batch"]) -> "Losses":
+        return Losses(jnp.where(wanted, self.values, 0.0), self.counted & wanted)
+
+
+def batch_losses(trial: Trial, key: PRNGKeyArray, indices: Indices) -> Losses:
+    """Of the trial's first estimator. Replications that fail do not count."""
+    measures = jax.vmap(trial)(replication_keys(key, indices))[0]
+    succeeded = measures["failed"] == 0
+    return Losses(measures[trial.loss], succeeded).only(succeeded)
+
+
+def batch_gradient(
+    losses: Callable[[Tree, Indices], Losses], moving: Tree, indices: Indices, wanted: Array
+) -> tuple[Losses, Tree]:
+    """The wanted losses, and the gradient of their sum in `moving`.
+
+    A failed replication's NaN would reach the gradient even with no weight on it. So a batch with
+    failures is run again, with a sound replication in the place of each.
+    """
+
+    def attempt(state: tuple[Array, Losses, Any]) -> tuple[Array, Losses, Any]:
+        sound = state[1].counted
+        stand_ins = jnp.where(sound, indices, indices[jnp.argmax(sound)])
+
+        def total(moving: Tree) -> tuple[Array, Losses]:
+            found = losses(moving, stand_ins).only(sound)
+            return found.only(wanted).values.sum(), found
+
+        gradient, found = jax.grad(total, has_aux=True)(moving)
+        any_sound = found.counted.any()
+        gradient = jax.tree.map(lambda slope: jnp.where(any_sound, slope, 0), gradient)
+        return any_sound & (found.counted != sound).any(), found, gradient
+
+    untried = Losses(jnp.zeros(len(indices)), jnp.ones(len(indices), bool))
+    start = jnp.array(True), untried, jax.tree.map(jnp.zeros_like, moving)
+    _, found, gradient = jax.lax.while_loop(lambda state: state[0], attempt, start)
+    return found.only(wanted), gradient

@@ -1,0 +1,111 @@
+"""Running any optax optimiser on a function of the host, inside a box."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import optax
+
+from jaxsemi.core.errors import InputError
+from jaxsemi.study.tuning.coordinates import Coordinates
+from jaxsemi.study.tuning.newton import trust_region
+
+MOST_STILL_STEPS = 3
+MOST_RETREATS = 8
+
+
+class Height(NamedTuple):
+    """The objective at one point."""
+
+    value: float
+    smoothed: float
+    """What the gradient belongs to. It differs from the value only for a maximum."""
+    gradient: np.ndarray
+
+
+Function = Callable[[np.ndarray], Height]
+"""Of the parameters' values. It raises InputError where the model refuses them."""
+
+
+class Descent(NamedTuple):
+    """The best values that were met."""
+
+    values: np.ndarray
+    height: Height
+    settled: bool
+    """False if the steps ran out while the objective was still falling."""
+
+
+class Landscape:
+    """A function in the optimiser's coordinates, divided by its first value."""
+
+    def __init__(self, function: Function, coordinates: Coordinates, start: np.ndarray) -> None:
+        self.coordinates, self._function = coordinates, function
+        self.start = coordinates.of(start)
+        self.visited = {self.start.tobytes(): (start, function(start))}
+        self._unit = abs(self.visited[self.start.tobytes()][1].value) or 1.0
+
+    def inside(self, point: Any) -> np.ndarray:
+        return np.clip(np.asarray(point, np.float64), self.coordinates.low, self.coordinates.high)
+
+    def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        if point.tobytes() not in self.visited:
+            values = self.coordinates.values(point)
+            self.visited[point.tobytes()] = values, self._function(values)
+        height = self.visited[point.tobytes()][1]
+        gradient = height.gradient * self.coordinates.slopes(point)
+        return height.smoothed / self._unit, gradient / self._unit
+
+    def toward(self, target: Any, origin: np.ndarray) -> np.ndarray:
+        """The target, or a point on the way to it if the model refuses the target."""
+        if not np.all(np.isfinite(target)):
+            return origin
+        target = self.inside(target)
+        for _ in range(MOST_RETREATS):
+            try:
+                self(target)
+            except InputError:
+                target = (target + origin) / 2
+            else:
+                return target
+        return origin
+
+    def differentiable(self, origin: np.ndarray) -> Callable[[Any], Any]:
+        """The `value_fn` of optax's line searches. It works only outside `jit`."""
+
+        def evaluate(point: Any) -> tuple[float, np.ndarray]:
+            with jax.disable_jit(False), jax.core.eval_context():
+                value, gradient = self(self.toward(point, origin))
+            return value, gradient * (self.inside(point) == np.asarray(point))
+
+        def slope(primals: Any, tangents: Any) -> Any:
+            value, gradient = evaluate(primals[0])
+            return jax.numpy.asarray(value, float), jax.numpy.vdot(gradient, tangents[0])
+
+        function = jax.custom_jvp(lambda point: jax.numpy.asarray(evaluate(point)[0], float))
+        function.defjvp(slope)
+        return function
+
+
+def descend(
+    landscape: Landscape, steps: int, optimizer: optax.GradientTransformation | None = None
+) -> Descent:
+    """Take projected steps until the optimiser stays still, or the steps run out."""
+    box, point, still = landscape.coordinates, landscape.start, 0
+    stepper = optax.with_extra_args_support(optimizer or trust_region(box.low, box.high))
+    state = stepper.init(point)
+    for _ in range(steps):
+        value, gradient = landscape(point)
+        extras = {"value": value, "grad": gradient, "value_fn": landscape.differentiable(point)}
+        with jax.disable_jit():
+            update, state = stepper.update(gradient, state, point, **extras)
+        point, before = landscape.toward(point + np.asarray(update), point), point
+        still = still + 1 if np.array_equal(point, before) else 0
+        if still == MOST_STILL_STEPS:
+            break
+    visits = list(landscape.visited.values())
+    heights = np.array([height.value for _, height in visits])
+    earlier = heights[: max(int(0.9 * len(heights)), 1)].min()
+    settled = still > 0 or earlier - heights.min() <= 1e-4 * abs(earlier)
+    return Descent(*visits[heights.argmin()], settled=bool(settled))

@@ -1,0 +1,59 @@
+"""From the cells' risks to one number: their mean, or the worst."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxsemi.core.errors import InputError
+from jaxsemi.core.protocols import Statistic
+from jaxsemi.study.tuning.descent import Height
+from jaxsemi.study.tuning.surface import CellRisk
+
+SOFTNESS = 1e-3
+"""Risks within about this fraction of the largest share its gradient, which rounds off a kink."""
+
+
+def height(cells: Sequence[CellRisk], worst: bool) -> Height:
+    risks = [cell.risk.value for cell in cells]
+    if not np.all(np.isfinite(risks)):
+        raise InputError("every replication of a cell fails at these values; start from others")
+    if not all(np.all(np.isfinite(cell.gradient)) for cell in cells):
+        raise InputError("the gradient is not finite at these values; start from others")
+    heights = [Height(risk, risk, cell.gradient) for risk, cell in zip(risks, cells, strict=True)]
+    if worst:
+        return highest(heights)
+    return Height(*(np.mean(own, axis=0) for own in zip(*heights, strict=True)))
+
+
+def highest(heights: Sequence[Height]) -> Height:
+    values, smoothed, gradients = map(np.array, zip(*heights, strict=True))
+    temperature = SOFTNESS * abs(smoothed.max()) or 1.0
+    weights = np.exp((smoothed - smoothed.max()) / temperature)
+    soft_maximum = smoothed.max() + temperature * np.log(weights.sum())
+    return Height(values.max(), soft_maximum, weights @ gradients / weights.sum())
+
+
+def worst_cell(cells: Sequence[CellRisk]) -> int:
+    return int(np.argmax([cell.risk.value for cell in cells]))
+
+
+def estimate(cells: Sequence[CellRisk], worst: bool) -> tuple[float, np.ndarray]:
+    """The objective, and each replication's share of its error: cells share their keys."""
+    chosen = [cells[worst_cell(cells)]] if worst else cells
+    errors = [
+        np.nan_to_num(cell.losses - cell.risk.value) / np.mean(~np.isnan(cell.losses))
+        for cell in chosen
+    ]
+    return float(np.mean([cell.risk.value for cell in chosen])), np.mean(errors, axis=0)
+
+
+def compare(
+    before: Sequence[CellRisk], after: Sequence[CellRisk], worst: bool
+) -> tuple[Statistic, Statistic, Statistic]:
+    """The objective before, after, and their paired difference."""
+    (old, old_errors), (new, new_errors) = estimate(before, worst), estimate(after, worst)
+    return (
+        Statistic(old, Statistic.mean_of(old_errors).mcse),
+        Statistic(new, Statistic.mean_of(new_errors).mcse),
+        Statistic(old - new, Statistic.mean_of(old_errors - new_errors).mcse),
+    )

@@ -1,0 +1,115 @@
+"""One estimator's losses in every cell, and their gradient, as functions of some parameters."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxsemi.core.protocols import Statistic
+from jaxsemi.study.batches import Indices, Losses, batch_gradient, batch_losses
+from jaxsemi.study.cells import Cell
+from jaxsemi.study.devices import batch_size, cores, find_devices
+from jaxsemi.study.gradients import either_side, needs_difference
+from jaxsemi.study.linearised import Linearised, linearise
+from jaxsemi.study.study import Study
+from jaxsemi.study.trial import Trial
+
+
+class CellRisk(NamedTuple):
+    """One cell at one point."""
+
+    losses: np.ndarray
+    """NaN for a replication that failed."""
+    gradient: np.ndarray
+
+    @property
+    def risk(self) -> Statistic:
+        return Statistic.mean_of(self.losses[~np.isnan(self.losses)])
+
+
+class Surface:
+    """Every call uses the same keys, and reverse mode, so its cost does not grow with the paths."""
+
+    def __init__(
+        self, study: Study, estimator: str, paths: Sequence[str], device: str | None = None
+    ) -> None:
+        self.paths, self._study, self._names = list(paths), study, [estimator]
+        self.cells = [
+            Cell(own.model, {estimator: own.estimators[estimator]}) for own in study.cells
+        ]
+        self._device = find_devices(device)[0]
+        self._lanes = cores() if self._device.platform == "cpu" else 1
+        self._tables: dict[Any, Callable[[Any], Linearised]] = {}
+        self._differenced = [
+            [path for path in paths if needs_difference(cell, path)] for cell in self.cells
+        ]
+
+    def __call__(self, values: np.ndarray) -> list[CellRisk]:
+        """On the study's own replications."""
+        return [self._with_differences(index, values) for index in range(len(self.cells))]
+
+    def fresh(self, index: int, values: np.ndarray) -> CellRisk:
+        """On as many again, which follow those."""
+        return self._run(index, values, self._study.replications)
+
+    def _with_differences(self, index: int, values: np.ndarray) -> CellRisk:
+        found = self._run(index, values)
+        for path in self._differenced[index]:
+            entry = np.array(self.paths) == path
+            ends = either_side(values[entry][0], self.cells[index].declaration(path).range)
+            below, above = (self._run(index, np.where(entry, end, values)).risk for end in ends)
+            found.gradient[entry] = (above.value - below.value) / (ends[1] - ends[0])
+        return found
+
+    def _linearised(self, index: int, values: np.ndarray) -> Linearised:
+        # Plain numbers pass every constructor's checks, and size the arrays anew when they must.
+        cell = self.cells[index].replace(dict(zip(self.paths, values, strict=True)))
+        shape = index, jax.tree.structure((cell.model, cell.estimators))
+        if shape not in self._tables:
+            self._tables[shape] = linearise(cell, self._names, self.paths)
+        return self._tables[shape](values)
+
+    def _run(self, index: int, values: np.ndarray, first: int = 0) -> CellRisk:
+        study, tables = self._study, self._linearised(index, values)
+        share = -(-study.replications // self._lanes)
+        batch = study.batch_size or batch_size(tables.trial.footprint(), share, self._device)
+        last, parts = np.uint32(first + study.replications), tables.partition()
+
+        def lane(start: int) -> Any:
+            with jax.enable_x64(study.precision == "float64"), jax.default_device(self._device):
+                bounds = np.uint32(study.seed), np.uint32(start), last
+                return jax.device_get(_run_lane(*parts, *bounds, share, batch))
+
+        with ThreadPoolExecutor(self._lanes) as pool:
+            lanes = list(pool.map(lane, range(first, last, share)))
+        losses = np.concatenate([own for own, _ in lanes], dtype=float)[: study.replications]
+        total = sum((tables.pull_back(own) for _, own in lanes), np.zeros(len(values)))
+        return CellRisk(losses, total / max(np.count_nonzero(~np.isnan(losses)), 1))
+
+
+@eqx.filter_jit
+def _run_lane(
+    moving: Trial, fixed: Trial, seed: Array, first: Array, last: Array, count: int, batch: int
+) -> tuple[Array, Trial]:
+    """`count` losses from the `first`, and the gradient of the sum of those before the `last`."""
+    key = jax.random.key(seed, impl="threefry2x32")
+
+    def losses(moving: Trial, indices: Indices) -> Losses:
+        return batch_losses(eqx.combine(moving, fixed), key, indices)
+
+    def add_batch(total: Trial, offset: Array) -> tuple[Trial, Array]:
+        places = offset + jnp.arange(batch, dtype=np.uint32)
+        wanted = (places < count) & (first + places < last)
+        found, gradient = batch_gradient(losses, moving, first + places, wanted)
+        return jax.tree.map(jnp.add, total, gradient), jnp.where(
+            found.counted, found.values, np.nan
+        )
+
+    offsets = jnp.arange(0, count, batch, dtype=np.uint32)
+    total, values = jax.lax.scan(add_batch, jax.tree.map(jnp.zeros_like, moving), offsets)
+    return values.ravel()[:count], total

@@ -7,6 +7,7 @@ from typing import Any
 
 from jaxsemi.config.bundled import find_config
 from jaxsemi.core.errors import InputError, at_key, located, unknown
+from jaxsemi.core.own_code import files_in
 from jaxsemi.core.parameters import construct, declarations
 from jaxsemi.core.protocols import Model
 from jaxsemi.core.registry import find_kind
@@ -20,7 +21,7 @@ def load(config: str | Path, changes: Mapping[str, Any] | None = None) -> Study:
     (4, 1)
     """
     path = find_config(config)
-    with located(config):
+    with located(config), files_in(path.parent, Path()):
         study = from_config({"name": path.stem} | _read(path))
         return study.set(changes) if changes else study
 

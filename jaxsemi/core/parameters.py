@@ -21,6 +21,7 @@ import numpy as np
 from jaxsemi.core.arrays import is_traced
 from jaxsemi.core.errors import InputError, at_key, unknown
 from jaxsemi.core.interval import Interval, Range
+from jaxsemi.core.own_code import blaming_own_code
 from jaxsemi.core.registry import find_kind
 from jaxsemi.core.values import Vector, convert
 
@@ -122,6 +123,11 @@ class Component(eqx.Module):
     @classmethod
     def adapt(cls, function: Callable[..., Any]) -> Self:
         """The member of this family that a plain function stands for."""
+        return cls.function_base().around(function)
+
+    @classmethod
+    def function_base(cls) -> Any:
+        """The `FromFunction` member of this family, if it has one."""
         raise InputError(f"a plain function cannot be a {family_name(cls)}")
 
     @classmethod
@@ -160,7 +166,8 @@ def construct(component: type, arguments: Mapping[str, Any], anchor: float | Non
     for name, declaration in declared.items():
         if declaration.default is REQUIRED and name not in arguments:
             raise InputError(f"{name!r} is required. {declaration.help}".strip())
-    return component(**arguments, anchor=anchor)
+    with blaming_own_code():
+        return component(**arguments, anchor=anchor)
 
 
 def _accept(name: str, value: Any, declaration: Declaration) -> Any:

@@ -10,6 +10,8 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
+from jaxsemi.core.errors import InputError
+from jaxsemi.core.own_functions import FromFunction
 from jaxsemi.core.parameters import Component, parameter
 
 Sample = Mapping[str, np.ndarray]
@@ -30,6 +32,15 @@ class Statistic(NamedTuple):
             return cls(float(mean), np.nan)
         centred = np.subtract(values, mean, dtype=np.float64)
         return cls(float(mean), float(np.sqrt(centred @ centred / (count - 1) / count)))
+
+    @classmethod
+    def ratio_of_means(cls, numerator: np.ndarray, denominator: np.ndarray) -> "Statistic":
+        """For paired values, with the delta method's standard error."""
+        below = float(np.mean(denominator, dtype=np.float64)) if len(denominator) else 0.0
+        if below == 0:
+            return cls(np.nan, np.nan)
+        ratio = np.mean(numerator, dtype=np.float64) / below
+        return cls(float(ratio), cls.mean_of(numerator - ratio * denominator).mcse / abs(below))
 
 
 class Simulation(Protocol):
@@ -76,9 +87,23 @@ class Model(Component):
         """Figures that are not the mean of a measure, from the replications that did not fail."""
         return {}
 
+    def compare(self, sample: Sample, baseline: Sample) -> dict[str, Statistic]:
+        """Further figures against the baseline, from the replications that both completed."""
+        return {}
+
+    def series(self, key: PRNGKeyArray) -> tuple[Any, Any]:
+        """One data set as times and values, for `jaxsemi simulate`."""
+        raise InputError(f"{type(self).__name__} has no method series(key) for times and values")
+
     def caveats(self, replications: int) -> list[str]:
         """Reasons to distrust the standard errors, to be shown beside them."""
         return []
+
+    @classmethod
+    def function_base(cls) -> Any:
+        from jaxsemi.core.function_model import ModelOfFunction
+
+        return ModelOfFunction
 
 
 class Estimator(Component):
@@ -107,7 +132,20 @@ class Estimator(Component):
 
     @classmethod
     def adapt(cls, function: Callable[..., Any]) -> Any:
+        if EstimatorOfFunction.finds_parameters(function):
+            return super().adapt(function)
         return FunctionEstimator(function)
+
+    @classmethod
+    def function_base(cls) -> Any:
+        return EstimatorOfFunction
+
+
+class EstimatorOfFunction(Estimator, FromFunction):
+    """`function(data, **parameters)` returns the estimate."""
+
+    def __call__(self, data: Any) -> Any:
+        return self.apply(data)
 
 
 class FunctionEstimator(Estimator):

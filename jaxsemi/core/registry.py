@@ -3,9 +3,11 @@
 import importlib
 import inspect
 import pkgutil
+from operator import attrgetter
 from typing import Any
 
 from jaxsemi.core.errors import InputError, unknown
+from jaxsemi.core.own_code import blaming_own_code, load_own_module
 
 PACKAGES = ("jaxsemi.noise", "jaxsemi.periodic", "jaxsemi.autoregression")
 """Every class in these that sets `kind` can be named in a config."""
@@ -30,8 +32,12 @@ def find_kind(family: Any, kind: Any) -> Any:
         raise InputError(f"'kind' must be text, not {kind!r}")
     if ":" in kind:
         found = import_object(kind)
+        if callable(found) and not isinstance(found, type):
+            return family.function_base().class_for(found)
         if not (isinstance(found, type) and issubclass(found, family)):
-            raise InputError(f"{kind} must be a subclass of jaxsemi.{family.__name__}")
+            raise InputError(
+                f"{kind} must be a function or a subclass of jaxsemi.{family.__name__}"
+            )
         return found
     # One package at a time, so that a periodic study does not wait for autoregression to load.
     for package in PACKAGES:
@@ -55,10 +61,23 @@ def reference_to(target: Any) -> str:
 
 def import_object(reference: str) -> Any:
     """The class or function that `"module:Name"` names."""
+    module_name, _, name = reference.partition(":")
+    if module_name.endswith(".py") or not all(map(str.isidentifier, module_name.split("."))):
+        raise InputError(f'cannot load {reference!r}: for my_file.py, write "my_file:{name}"')
     try:
-        return pkgutil.resolve_name(reference)
-    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        with blaming_own_code():
+            load_own_module(module_name)
+            module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        advice = f"put {module_name}.py beside the config"
+        raise InputError(f"cannot load {reference!r}: {error}; {advice}") from error
+    except (ImportError, SyntaxError, UnicodeDecodeError) as error:
         raise InputError(f"cannot load {reference!r}: {error}") from error
+    try:
+        return attrgetter(name)(module)
+    except AttributeError:
+        public = [key for key, item in vars(module).items() if callable(item) and key[0] != "_"]
+        raise InputError(f"cannot load {reference!r}: {unknown('name', name, public)}") from None
 
 
 def _is_built_in(component: type) -> bool:

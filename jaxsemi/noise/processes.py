@@ -1,7 +1,6 @@
 """The noise ξ of (1.1)."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import equinox as eqx
@@ -9,6 +8,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxsemi.core.arrays import Table, is_traced, safe_sqrt
 from jaxsemi.core.errors import InputError
+from jaxsemi.core.own_functions import FromFunction
 from jaxsemi.core.parameters import Component, parameter, same_as
 from jaxsemi.noise.jumps import CompoundPoisson, Jumps
 from jaxsemi.noise.path import ExactPath, GivenPath, PathSampler
@@ -49,18 +49,18 @@ class Noise(Component):
         return []
 
     @classmethod
-    def adapt(cls, function: Callable[..., Any]) -> Any:
-        return NoiseFunction(function)
+    def function_base(cls) -> Any:
+        return NoiseOfFunction
 
 
-class NoiseFunction(Noise):
-    """A noise from a JAX function `(key, periods, samples) → increments`."""
+class NoiseOfFunction(Noise, FromFunction):
+    """`function(key, periods, samples, **parameters)` returns the increments."""
 
-    kind: ClassVar[str] = "function"
-    function: Callable[..., Any] = parameter(help="The function, or its `module:name`.")
+    inputs: ClassVar[int] = 3
+    may_jump: ClassVar[bool] = True
 
     def increments(self, key: PRNGKeyArray, periods: int, samples: int) -> Array:
-        return self.function(key, periods, samples)
+        return self.apply(key, periods, samples)
 
 
 class ExactNoise(Noise):

@@ -40,10 +40,13 @@ def successes(columns: Columns) -> Columns:
     return {name: values[~columns["failed"]] for name, values in columns.items()}
 
 
-def paired(first: Columns, second: Columns, measure: str) -> tuple[np.ndarray, np.ndarray]:
-    """A measure of two estimators, over the replications that both have."""
+def paired(first: Columns, second: Columns) -> tuple[Columns, Columns]:
+    """Two estimators' columns, over the replications that both have."""
     indices = first["replication"], second["replication"]
     if np.array_equal(*indices):
-        return first[measure], second[measure]
+        return first, second
     _, in_first, in_second = np.intersect1d(*indices, assume_unique=True, return_indices=True)
-    return first[measure][in_first], second[measure][in_second]
+    return (
+        {name: values[in_first] for name, values in first.items()},
+        {name: values[in_second] for name, values in second.items()},
+    )

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from jaxsemi.core.protocols import Statistic
+from jaxsemi.core.own_code import blaming_own_code
+from jaxsemi.core.protocols import Model, Statistic
 from jaxsemi.study.cells import grid_columns
 from jaxsemi.study.samples import Columns, Samples, paired, successes
 
@@ -25,23 +26,13 @@ class Row(NamedTuple):
     replications: int
 
 
+@blaming_own_code()
 def summarise(study: "Study", samples: Samples) -> list[Row]:
     """Every figure of every cell and estimator that has replications."""
     rows = [row for arm in study.arms() if arm in samples for row in _rows(study, samples, *arm)]
     rows += _worst_risks(study, rows)
     order = {arm: position for position, arm in enumerate(study.arms())}
     return sorted(rows, key=lambda row: order[row.cell, row.estimator])
-
-
-def ratio_of_means(numerator: np.ndarray, denominator: np.ndarray) -> Statistic:
-    """For paired values, with the delta method's standard error."""
-    below = np.mean(denominator, dtype=np.float64) if len(denominator) else 0.0
-    if below == 0:
-        return Statistic(math.nan, math.nan)
-    ratio = np.mean(numerator, dtype=np.float64) / below
-    return Statistic(
-        float(ratio), Statistic.mean_of(numerator - ratio * denominator).mcse / abs(below)
-    )
 
 
 def _rows(study: "Study", samples: Samples, cell: int, name: str) -> Iterator[Row]:
@@ -54,10 +45,19 @@ def _rows(study: "Study", samples: Samples, cell: int, name: str) -> Iterator[Ro
         yield Row(cell, name, measure, *figure, count)
 
     if study.baseline not in (None, name) and (cell, study.baseline) in samples:
-        own, base = paired(sample, successes(samples[cell, str(study.baseline)]), model.loss)
-        yield Row(cell, name, "risk_difference", *Statistic.mean_of(own - base), len(own))
-        yield Row(cell, name, "risk_ratio", *ratio_of_means(own, base), len(own))
+        own, base = paired(sample, successes(samples[cell, str(study.baseline)]))
+        for measure, figure in _comparisons(model, own, base).items():
+            yield Row(cell, name, measure, *figure, len(own["failed"]))
     yield Row(cell, name, "failures", total - count, math.sqrt(count * (1 - count / total)), count)
+
+
+def _comparisons(model: Model, own: Columns, baseline: Columns) -> dict[str, Statistic]:
+    losses = own[model.loss], baseline[model.loss]
+    figures = {
+        "risk_difference": Statistic.mean_of(np.subtract(*losses)),
+        "risk_ratio": Statistic.ratio_of_means(*losses),
+    }
+    return figures | (model.compare(own, baseline) if len(losses[0]) else {})
 
 
 def _means(sample: Columns, unaveraged: tuple[str, ...]) -> dict[str, Statistic]:

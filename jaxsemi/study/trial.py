@@ -11,6 +11,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from jaxsemi.core.arrays import is_traced, on_host
 from jaxsemi.core.errors import InputError, at_key
+from jaxsemi.core.own_code import blaming_own_code
 from jaxsemi.core.protocols import Estimator, Model, Simulation
 from jaxsemi.core.registry import kind_of
 
@@ -36,6 +37,7 @@ class Trial(eqx.Module):
     loss: str = eqx.field(static=True)
 
     @classmethod
+    @blaming_own_code()
     def prepare(cls, model: Model, estimators: Mapping[str, Estimator]) -> "Trial":
         model = on_host(model)
         simulation, design = model.prepare(), model.design()
@@ -56,6 +58,7 @@ class Trial(eqx.Module):
         # A Python float would be compiled in, and keep cells from sharing code.
         return jax.tree.map(lambda leaf: np.float64(leaf) if type(leaf) is float else leaf, trial)
 
+    @blaming_own_code()
     def __call__(self, key: PRNGKeyArray) -> list[Measures]:
         # Users' matrix products too are kept from the three digits that a GPU gives by default.
         with jax.default_matmul_precision("highest"):
@@ -85,6 +88,7 @@ class Trial(eqx.Module):
         """Of the discrete draws that the simulation makes from this key."""
         return jnp.asarray(getattr(self.simulation, "log_prob", lambda key: 0.0)(key), float)
 
+    @blaming_own_code()
     def footprint(self) -> int:
         """Roughly how many bytes one replication works in."""
         own = getattr(self.simulation, "footprint", None)

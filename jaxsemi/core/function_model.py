@@ -1,0 +1,40 @@
+"""A model that is one plain function."""
+
+from typing import Any, ClassVar
+
+import jax
+from jaxtyping import PRNGKeyArray
+
+from jaxsemi.core.errors import InputError
+from jaxsemi.core.own_functions import FromFunction
+from jaxsemi.core.performance import EstimandModel
+
+
+class ModelOfFunction(EstimandModel, FromFunction):
+    """`function(key, **parameters)` returns the data and the estimand."""
+
+    may_jump: ClassVar[bool] = True
+
+    def simulate(self, key: PRNGKeyArray) -> Any:
+        return self._pair(key)[0]
+
+    def estimand(self) -> Any:
+        # `out_axes=None` proves that it does not depend on the key. The unused data are compiled
+        # away.
+        keys = jax.random.split(jax.random.key(0), 1)
+        unmapped = jax.vmap(lambda key: self._pair(key)[1], out_axes=None)
+        try:
+            return unmapped(keys)
+        except ValueError as error:
+            if "out_axes" not in str(error):
+                raise
+            raise InputError(
+                f"{type(self).__name__}: the estimand must not depend on the key; "
+                "return (data, estimand), with the estimand made from parameters alone"
+            ) from None
+
+    def _pair(self, key: PRNGKeyArray) -> tuple[Any, Any]:
+        pair = self.apply(key)
+        if not (isinstance(pair, tuple) and len(pair) == 2):
+            raise InputError(f"{type(self).__name__} must return a pair, (data, estimand)")
+        return pair

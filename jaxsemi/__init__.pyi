@@ -72,8 +72,11 @@ from .periodic.theory import coefficient_variances as coefficient_variances
 from .periodic.theory import exact_risk as exact_risk
 from .report.tuning import plot_tuning as plot_tuning
 from .report.tuning_files import save_tuning as save_tuning
+from .report.writing import write_report as write_report
+from .series.reading import read_series as read_series
 from .study.result import Result as Result
 from .study.risk import risk as risk
+from .study.store.stored import open_result as open_result
 from .study.study import Study as Study
 from .study.tuning.result import Tuned as Tuned
 from .study.tuning.settings import Tuning as Tuning

@@ -13,8 +13,8 @@ from jaxsemi.autoregression.algebra import ROUNDINGS, Regression, gram, regress
 from jaxsemi.autoregression.mean import Mean
 from jaxsemi.autoregression.variant import Smoother, Variant, conditional_variances
 from jaxsemi.core.arrays import Table, matmul
+from jaxsemi.core.performance import NORMAL_975
 
-NORMAL_975 = 1.959963984540054
 MOST_TRIALS = 100
 """Gauss–Newton's limit, on full and halved steps together."""
 

@@ -2,7 +2,6 @@
 
 from typing import ClassVar
 
-import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxsemi.autoregression.bounds import NoBound
@@ -13,7 +12,8 @@ from jaxsemi.autoregression.rows import AutoregressionDesign, Rows
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.memory import require_memory
 from jaxsemi.core.parameters import Component, parameter
-from jaxsemi.core.protocols import Estimator, Model, Sample, Statistic
+from jaxsemi.core.performance import EstimandModel, Estimate
+from jaxsemi.core.protocols import Estimator, Sample, Statistic
 
 
 class Stretch(Component):
@@ -22,7 +22,7 @@ class Stretch(Component):
     length: int = parameter(1000, "[10, inf)", "n, the number of rows; the series has p more.")
 
 
-class AutoregressionModel(Model):
+class AutoregressionModel(EstimandModel):
     """Estimating θ in Xᵢ = r_θ(x) + εᵢ. The loss is n times the squared error.
 
     An estimator receives `Rows`, and returns a `Fit` or just the vector θ̂.
@@ -53,25 +53,29 @@ class AutoregressionModel(Model):
     def simulate(self, key: PRNGKeyArray) -> Rows:
         return Rows(self.process.simulate(key, self.observation.length), self.design())
 
-    def measure(self, estimate: Fit | Float[Array, " d"]) -> dict[str, Array]:
-        truth, names = self.process.theta, self.process.form.mean.names
-        found = jnp.ravel(estimate.parameters if isinstance(estimate, Fit) else estimate)
-        if len(found) != len(names):
-            raise InputError(f"an estimate must have one value for each of {', '.join(names)}")
-        squares = self.observation.length * (found - truth) ** 2
-        measures = {"scaled_mse": squares.sum()}
-        each = {"scaled_mse": squares, "bias": found - truth}
+    def series(self, key: PRNGKeyArray) -> tuple[range, Array]:
+        values = self.simulate(key).series
+        return range(len(values)), values
+
+    def estimand(self) -> dict[str, Array]:
+        return dict(zip(self.process.form.mean.names, self.process.theta, strict=True))
+
+    def measure(self, estimate: Fit | Estimate | Float[Array, " d"]) -> dict[str, Array]:
+        flags = {}
         if isinstance(estimate, Fit):
-            lower, upper = estimate.intervals
-            each["coverage"] = ((lower <= truth) & (truth <= upper)).astype(float)
-            measures |= {"coverage": each["coverage"].mean(), "failed": estimate.failed}
-        return measures | {
-            f"{measure}[{name}]": values[index]
-            for measure, values in each.items()
-            for index, name in enumerate(names)
-        }
+            flags["failed"] = estimate.failed
+            estimate = Estimate(estimate.parameters, estimate.standard_errors)
+        each = self.scores(estimate)
+        squares = self.observation.length * each["bias"] ** 2
+        measures = {"scaled_mse": squares.sum()} | flags
+        if "coverage" in each:
+            measures["coverage"] = each["coverage"].mean()
+        return measures | self.by_name({"scaled_mse": squares} | each)
 
     def summarise(self, estimator: Estimator, sample: Sample) -> dict[str, Statistic]:
+        return self._bounds(estimator) | super().summarise(estimator, sample)
+
+    def _bounds(self, estimator: Estimator) -> dict[str, Statistic]:
         """`bound`: the asymptotic variance that this estimator's `scaled_mse` should approach."""
         if not isinstance(estimator, AutoregressionEstimator):
             return {}

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from jaxsemi.cli import fit, tune
+from jaxsemi.cli import configs, fit, report, run, simulate, tune
 from jaxsemi.core.errors import InputError
 
 app = typer.Typer(
@@ -14,7 +14,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(run.run)
+app.command()(configs.configs)
 app.command()(tune.tune)
+app.command()(report.report)
+app.command()(simulate.simulate)
 app.add_typer(fit.app, name="fit")
 
 

@@ -6,7 +6,7 @@ estimates. These come from the delta method, which agrees there and also holds u
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
@@ -57,27 +57,37 @@ class EstimandModel(Model):
         return 0.0
 
     def measure(self, estimate: Any) -> dict[str, Array]:
-        estimand = self.estimand()
-        names = list(estimand) if isinstance(estimand, Mapping) else None
-        truth = _in_order(estimand, names)
-
-        def checked(part: Any) -> Array:
-            values = _in_order(part, names)
-            if values.size != truth.size:
-                raise InputError(
-                    f"an estimator returned {values.size} values, and the estimand has "
-                    f"{truth.size}; give a standard error as js.Estimate(value, standard_error)"
-                )
-            return values.reshape(truth.shape)
-
-        value, error, ends = estimate if isinstance(estimate, Estimate) else Estimate(estimate)
-        error = None if error is None else checked(error)
-        ends = None if ends is None else (checked(ends[0]), checked(ends[1]))
-        each = scores(Estimate(checked(value), error, ends), truth, self.null_value())
+        each = self.scores(estimate)
         squares = each["bias"] ** 2
-        if truth.ndim == 0:
-            return {"mse": squares} | each
-        return {"mse": squares.sum()} | by_name({"mse": squares} | each, names or range(truth.size))
+        return {"mse": squares.sum()} | self.by_name({"mse": squares} | each)
+
+    def scores(self, estimate: Any) -> dict[str, Array]:
+        """What one replication adds to each measure, shaped like the estimand."""
+        truth, null = self._shaped(self.estimand()), self.null_value()
+        value, error, ends = estimate if isinstance(estimate, Estimate) else Estimate(estimate)
+        value = self._shaped(value, truth)
+        each = {"bias": value - truth}
+        if error is not None:
+            each["model_se"] = error = self._shaped(error, truth)
+        if ends is not None:
+            lower, upper = (self._shaped(end, truth) for end in ends)
+            # A one-sided interval is no failure, so its infinite end is stored as a large number.
+            each["lower_error"] = jnp.maximum(lower - truth, -1e30)
+            each["upper_error"] = jnp.minimum(upper - truth, 1e30)
+        elif error is not None:
+            lower, upper = value - NORMAL_975 * error, value + NORMAL_975 * error
+        else:
+            return each
+        each["coverage"] = ((lower <= truth) & (truth <= upper)).astype(float)
+        return each | {"rejection_rate": ((null < lower) | (upper < null)).astype(float)}
+
+    def by_name(self, each: Mapping[str, Array]) -> dict[str, Array]:
+        """Scores as scalars: `bias` for one estimand, and such as `bias[theta1]` for several."""
+        return {
+            measure + f"[{name}]" * (values.ndim > 0): values.ravel()[index]
+            for measure, values in each.items()
+            for index, name in enumerate(self._names() or range(values.size))
+        }
 
     def summarise(self, estimator: Estimator, sample: Sample) -> dict[str, Statistic]:
         figures = {}
@@ -98,33 +108,29 @@ class EstimandModel(Model):
             for suffix, errors in _family(sample, "bias")
         }
 
+    def _names(self) -> list[str]:
+        estimand = self.estimand()
+        return list(estimand) if isinstance(estimand, Mapping) else []
 
-def scores(estimate: Estimate, truth: Table, null_value: Table | None = None) -> dict[str, Array]:
-    """What one replication adds to each measure, for every entry of the estimand."""
-    value, error, ends = estimate
-    each = {"bias": value - truth}
-    if error is not None:
-        each["model_se"] = error
-    if ends is not None:
-        # A one-sided interval is no failure, so its infinite end is stored as a large number.
-        lower, upper = (jnp.clip(end - truth, -1e30, 1e30) for end in ends)
-        each |= {"lower_error": lower, "upper_error": upper}
-    elif error is not None:
-        ends = value - NORMAL_975 * error, value + NORMAL_975 * error
-    if ends is not None:
-        each["coverage"] = ((ends[0] <= truth) & (truth <= ends[1])).astype(float)
-    if ends is not None and null_value is not None:
-        each["rejection_rate"] = ((null_value < ends[0]) | (ends[1] < null_value)).astype(float)
-    return each
-
-
-def by_name(each: Mapping[str, Array], names: Sequence[Any]) -> dict[str, Array]:
-    """Vectors of scores as scalars, such as `bias[theta1]`."""
-    return {
-        f"{measure}[{name}]": values.ravel()[index]
-        for measure, values in each.items()
-        for index, name in enumerate(names)
-    }
+    def _shaped(self, values: Any, like: Array | None = None) -> Array:
+        names = self._names()
+        if isinstance(values, Mapping) and set(values) == set(names):
+            values = [values[name] for name in names]
+        try:
+            array = jnp.asarray(values, float)
+        except (TypeError, ValueError):
+            wanted = f", or a dict with the keys {', '.join(names)}" if names else ""
+            raise InputError(
+                f"an estimand or an estimate must be a number or a vector{wanted}, "
+                f"not this {type(values).__name__}"
+            ) from None
+        if like is not None and array.size != like.size:
+            wanted = f"one value for each of {', '.join(names)}" if names else f"size {like.size}"
+            raise InputError(
+                f"an estimate must have {wanted}, and this one has size {array.size}; "
+                "give a standard error as js.Estimate(value, standard_error)"
+            )
+        return array if like is None else array.reshape(like.shape)
 
 
 def interval_errors(sample: Sample, suffix: str) -> tuple[np.ndarray, np.ndarray] | None:
@@ -135,19 +141,6 @@ def interval_errors(sample: Sample, suffix: str) -> tuple[np.ndarray, np.ndarray
         error, margin = sample[f"bias{suffix}"], NORMAL_975 * sample[f"model_se{suffix}"]
         return error - margin, error + margin
     return None
-
-
-def _in_order(values: Any, names: list[str] | None) -> Array:
-    if isinstance(values, Mapping) and names is not None and set(values) == set(names):
-        values = [values[name] for name in names]
-    try:
-        return jnp.asarray(values, float)
-    except (TypeError, ValueError):
-        wanted = f", or a dict with the keys {', '.join(names)}" if names else ""
-        raise InputError(
-            f"an estimand or an estimate must be a number or a vector{wanted}, "
-            f"not this {type(values).__name__}"
-        ) from None
 
 
 def _family(sample: Sample, measure: str) -> Iterator[tuple[str, np.ndarray]]:

@@ -1,5 +1,6 @@
 """A result's figures arranged as tables, for every format to write in its own way."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from jaxsemi.report.labels import grid_labels, printable
 from jaxsemi.study.result import Result
 from jaxsemi.study.summary import Row
 
-MOST_REMARKS = 12
+MOST_TABLES, MOST_REMARKS = 8, 12
 
 
 @dataclass(frozen=True)
@@ -43,14 +44,29 @@ def by_measure(result: Result) -> dict[str, list[Row]]:
     return {name: groups[name] for name in [*first, *groups] if name in groups}
 
 
-def tables(result: Result, measures: Iterable[str] = ()) -> list[Table]:
-    """A table for each of these measures, or of all; with no grid, one table for them together."""
+def tables(result: Result, measures: Iterable[str]) -> list[Table]:
+    """A table for each of these measures; with no grid, one table for them together."""
     groups, labels = by_measure(result), grid_labels(result.study.cells)
-    groups = {name: groups[name] for name in measures if name in groups} or groups
+    groups = {name: groups[name] for name in measures}
     if not labels:
-        rows = [row for group in groups.values() for row in group]
-        return [_pivot(result, "", ["measure"], [((row.measure,), row) for row in rows])]
+        lines = [((title_of(result, name),), row) for name in groups for row in groups[name]]
+        return [_pivot(result, "", ["measure"], lines)]
     return [measure_table(result, rows, labels) for rows in groups.values()]
+
+
+def glance(result: Result) -> tuple[list[Table], list[str]]:
+    """The tables for a terminal or a notebook, and the sentences to go below them."""
+    settings, every = result.study.report, list(by_measure(result))
+    shown = [name for name in settings.tables if name in every] or every
+    if not settings.tables and len(every) > MOST_TABLES and result.study.grid:
+        shown = [name for name in every if "[" not in name or name.startswith("d_risk[")]
+    left = dict.fromkeys(re.sub(r"\[.*", "[…]", name) for name in every if name not in shown)
+    others = [printable(f"The summary also has {', '.join(left)}.")] * bool(left)
+    return tables(result, shown), [*remarks(result), *others, *[note(result)] * bool(settings.note)]
+
+
+def note(result: Result) -> str:
+    return printable(" ".join(result.study.report.note.split()))
 
 
 def measure_table(result: Result, rows: Sequence[Row], labels: dict[str, list[str]]) -> Table:
@@ -62,9 +78,12 @@ def measure_table(result: Result, rows: Sequence[Row], labels: dict[str, list[st
     return _pivot(result, title_of(result, measure), list(labels), lines)
 
 
+def is_paired(measure: str) -> bool:
+    return measure.partition("[")[0] in ("risk_difference", "risk_ratio", "relative_precision")
+
+
 def title_of(result: Result, measure: str) -> str:
-    paired = measure.partition("[")[0] in ("risk_difference", "risk_ratio", "relative_precision")
-    return printable(f"{measure} against {result.study.baseline}" if paired else measure)
+    return printable(measure + f" against {result.study.baseline}" * is_paired(measure))
 
 
 def remarks(result: Result) -> list[str]:

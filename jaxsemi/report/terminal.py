@@ -7,8 +7,7 @@ import textwrap
 from collections.abc import Sequence
 
 from jaxsemi.report.digits import Digits
-from jaxsemi.report.labels import printable
-from jaxsemi.report.tables import Table, heading, remarks, tables
+from jaxsemi.report.tables import Table, glance, heading
 from jaxsemi.study.result import Result
 
 GAP = "   "
@@ -23,18 +22,17 @@ def print_summary(result: Result) -> None:
 
 def summary_text(result: Result, width: float = math.inf) -> str:
     """The heading, the tables, then what to keep in mind while reading them."""
-    settings = result.study.report
+    tables, sentences = glance(result)
     parts = [f"{heading(result)}, ± one Monte Carlo standard error"]
-    parts += [table_text(table, width) for table in tables(result, settings.tables)]
-    if prose := [text for text in (*remarks(result), settings.note) if text]:
-        parts.append("\n".join(paragraph(text, width) for text in prose))
+    parts += [table_text(table, width) for table in tables]
+    if sentences:
+        parts.append("\n".join(paragraph(text, width) for text in sentences))
     return "\n\n".join(parts)
 
 
 def paragraph(text: str, width: float = math.inf) -> str:
-    line = printable(" ".join(text.split()))
     longest = int(min(width, PROSE_WIDTH))
-    return textwrap.fill(line, longest, break_long_words=False, break_on_hyphens=False)
+    return textwrap.fill(text, longest, break_long_words=False, break_on_hyphens=False)
 
 
 def table_text(table: Table, width: float = math.inf) -> str:

@@ -1,0 +1,118 @@
+"""Everything that a report holds, in no particular format."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import tomli_w
+
+from jaxsemi.report.charts import REFERENCES, charts
+from jaxsemi.report.digits import Digits
+from jaxsemi.report.figures import draw_chart
+from jaxsemi.report.labels import grid_labels, label, printable
+from jaxsemi.report.style import Picture, styled
+from jaxsemi.report.tables import Table, by_measure, heading, is_paired, note, remarks, tables
+from jaxsemi.report.zip_plots import zip_plots
+from jaxsemi.study.result import Result
+
+NAMED_FAILURES = 5
+
+
+@dataclass(frozen=True)
+class Section:
+    """A title, then figures, then tables."""
+
+    title: str
+    pictures: list[Picture]
+    tables: list[Table]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """The sections that have anything in them, with what goes before and after."""
+
+    heading: str
+    note: str
+    remarks: list[str]
+    sections: list[Section]
+    config: str
+    """As TOML, with every default written out."""
+    run: dict[str, str]
+
+    @classmethod
+    def of(cls, result: Result) -> "Contents":
+        with styled():
+            drawn = [(chart.measures[0], draw_chart(chart)) for chart in charts(result)]
+            drawn += [("coverage", picture) for picture in zip_plots(result)]
+        pictures = zip((name for name, _ in drawn), _named([p for _, p in drawn]), strict=True)
+        shown: dict[str, list[Picture]] = {title: [] for title in _TITLES}
+        listed: dict[str, list[str]] = {title: [] for title in _TITLES}
+        for measure, picture in pictures:
+            shown[_section_of(measure, result)].append(picture)
+        for measure in by_measure(result):
+            listed[_section_of(measure, result)] += [measure] * (measure != "failures")
+        sections = [
+            Section(title, shown[title], tables(result, listed[title]) if listed[title] else [])
+            for title in _TITLES
+        ]
+        sections.append(Section("Failures", [], _failures(result)))
+        return cls(
+            heading(result),
+            note(result),
+            remarks(result),
+            [section for section in sections if section.pictures or section.tables],
+            tomli_w.dumps(_without_none(result.study.config())),
+            {key: label(value) for key, value in result.run.items() if key in _RUN_KEYS},
+        )
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [picture for section in self.sections for picture in section.pictures]
+
+
+_TITLES = ("Risk", "Paired comparisons", "Intervals", "Other measures")
+_RUN_KEYS = ("device", "versions")
+
+
+def _section_of(measure: str, result: Result) -> str:
+    stem = measure.partition("[")[0]
+    if stem in (result.study.model.loss, "worst_risk", "d_risk", *REFERENCES):
+        return "Risk"
+    if is_paired(measure):
+        return "Paired comparisons"
+    return "Intervals" if stem in ("coverage", "rejection_rate") else "Other measures"
+
+
+def _named(pictures: list[Picture]) -> list[Picture]:
+    """With names that are safe in any file system and in LaTeX, and all different."""
+    named: dict[str, Picture] = {}
+    for number, picture in enumerate(pictures, 1):
+        name = re.sub(r"[^a-z0-9]+", "-", picture.name.lower()).strip("-")[:80]
+        name = f"{name}-{number}" if name in named else name
+        named[name] = replace(picture, name=name)
+    return list(named.values())
+
+
+def _failures(result: Result) -> list[Table]:
+    labels = grid_labels(result.study.cells)
+    rows: list[list[str | Digits | None]] = []
+    for row in by_measure(result).get("failures", ()):
+        columns = result.samples[row.cell, row.estimator] if row.value else None
+        if columns is not None:
+            indices = columns["replication"][np.flatnonzero(columns["failed"])[:NAMED_FAILURES]]
+            first = ", ".join(map(str, indices)) + ", …" * (row.value > len(indices))
+            point = [column[row.cell] for column in labels.values()]
+            counts = (Digits.of(count, 0) for count in (row.value, row.value + row.replications))
+            rows.append([*point, printable(row.estimator), first, *counts])
+    headers = [*map(printable, labels), "estimator", "replications", "failures", "out of"]
+    return [Table("", headers, rows, len(headers) - 2)] if rows else []
+
+
+def _without_none(value: Any) -> Any:
+    """TOML has no null, which a grid built in Python may hold."""
+    if isinstance(value, dict):
+        return {key: _without_none(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_none, value))
+    return "None" if value is None else value

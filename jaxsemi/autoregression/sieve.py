@@ -13,11 +13,12 @@ from jaxsemi.autoregression.algebra import gram, inverse_root
 from jaxsemi.autoregression.ranks import ranks, typical_variance
 from jaxsemi.autoregression.sieve_score import SieveScore
 from jaxsemi.autoregression.variant import ScoreEstimator, Variant, standardise
-from jaxsemi.core.arrays import matmul
+from jaxsemi.core.arrays import Table, matmul
 from jaxsemi.core.parameters import parameter
 
 LARGEST_RESOLUTION = 7
 SCORING_STEPS = 4
+MEAN_PENALTY = 2.0
 LARGEST_SQUARE = 30.0
 """The cap on z², which keeps one huge shock from setting its neighbours' weights."""
 LOG_RANGE = math.log(50)
@@ -37,7 +38,7 @@ class Sieve(Variant):
         1.0, "(0, inf)", "Scales the evidence that a term of log σ² needs in order to be kept."
     )
     score_penalty: float = parameter(
-        1.0, "(0, inf)", "Scales the price of each degree of freedom in the estimated score."
+        1.0, "(0, inf)", "Scales the evidence that the score needs to leave a textbook law's."
     )
 
     def given(self, conditions: Float[Array, "q n"]) -> "SieveSmoother":
@@ -54,17 +55,26 @@ class SieveSmoother:
     def __init__(self, settings: Sieve, conditions: Float[Array, "q n"]) -> None:
         self.settings, self.conditions = settings, conditions
         self.count, self.length = conditions.shape
-        self.sandwich = False
+        self.sandwich = self.count > 1
         exponents = _exponents(self.length, self.count)
-        self.degrees = exponents.sum(axis=1)
-        self.basis = legendre.basis(jax.vmap(ranks)(conditions), exponents)
-        self.orthonormal = _orthonormalise(self.basis, 2.0 * self.degrees**2)
+        polynomials = legendre.basis(jax.vmap(ranks)(conditions), exponents)
+        degrees = exponents.sum(axis=1)
+        low = np.count_nonzero(degrees <= 2)
+        # Each modifier multiplies every step of the score, so squares must wait for a longer series.
+        modifying = slice(1, low if low <= 1 + resolution(self.length) else 1 + self.count)
+        self.modifiers = polynomials[modifying], degrees[modifying]
+        self.basis = jnp.vstack([polynomials[:low], jax.vmap(_tail)(conditions), polynomials[low:]])
+        self.degrees = np.insert(degrees, low, [2] * self.count)
+        self.orthonormal = _orthonormalise(self.basis, self.degrees)
 
     def variances(self, residuals: Float[Array, " n"]) -> Float[Array, " n"]:
         """A log-linear fit to e² by Fisher scoring, with each term kept as far as it stands out."""
         if not self.count:
             return jnp.ones_like(residuals)
-        squares = residuals**2 / typical_variance(residuals)
+        squares, penalty = (
+            residuals**2 / typical_variance(residuals),
+            self.settings.variance_penalty,
+        )
 
         def excess(logarithm: Array) -> Array:
             return jnp.minimum(squares * jnp.exp(-logarithm), LARGEST_SQUARE) - 1
@@ -72,7 +82,7 @@ class SieveSmoother:
         def improve(logarithm: Array, _: None) -> tuple[Array, Array]:
             errors = excess(logarithm)
             terms = matmul(self.orthonormal, logarithm + errors)
-            kept, slopes = self._threshold(terms, jnp.mean(errors**2))
+            kept, slopes = _threshold(terms, jnp.mean(errors**2) + 1e-3, self.degrees, penalty)
             change = jnp.clip(matmul(kept, self.orthonormal) - logarithm, -1.5, 1.5)
             return jnp.clip(logarithm + change, -LOG_RANGE, LOG_RANGE), slopes
 
@@ -82,32 +92,36 @@ class SieveSmoother:
         return jnp.exp(logarithm - jnp.clip(own_share, -1.5, 1.5))
 
     def expectations(self, columns: Float[Array, "d n"]) -> Float[Array, "d n"]:
-        """The projection on Ψ and on b itself, which is exact for a column linear in b."""
+        """The regression on 1 and b, plus the terms in Ψ that stand out."""
         design = jnp.concatenate([self.basis[:1], standardise(self.conditions), self.basis[1:]])
-        ridge = np.concatenate([np.zeros(1 + self.count), 2.0 * self.degrees[1:] ** 2])
-        orthonormal = _orthonormalise(design, ridge)
-        return matmul(matmul(columns, orthonormal.T), orthonormal)
+        degrees = np.concatenate([np.zeros(self.count, int), self.degrees])
+        orthonormal = _orthonormalise(design, degrees)
+        terms = matmul(columns, orthonormal.T)
+        unexplained = (columns - matmul(terms, orthonormal)) ** 2 + 1e-6 * columns**2
+        noise = jnp.mean(unexplained, axis=1, keepdims=True)
+        return matmul(_threshold(terms, noise, degrees, MEAN_PENALTY)[0], orthonormal)
 
     def score_estimator(self, pilot: Float[Array, " n"], odd: bool) -> ScoreEstimator:
-        modifiers = np.flatnonzero((self.degrees > 0) & (self.degrees <= 2))
-        return SieveScore(
-            pilot,
-            odd,
-            resolution(self.length),
-            self.basis[modifiers],
-            self.degrees[modifiers],
-            self.settings.score_penalty,
-        )
+        size, penalty = resolution(self.length), self.settings.score_penalty
+        return SieveScore(pilot, odd, size, *self.modifiers, penalty)
 
-    def _threshold(self, terms: Array, noise: Array) -> tuple[Array, Array]:
-        """Each term times the probability that it is real, and the derivative of that product.
 
-        The prior odds fall with the degree, so a constant variance costs almost nothing.
-        """
-        hurdles = self.settings.variance_penalty * (2.0 + 1.0 * self.degrees)
-        evidence = terms**2 / jnp.maximum(noise, 1e-3)
-        chance = jnp.where(self.degrees == 0, 1.0, jax.nn.sigmoid((evidence - hurdles) / 2))
-        return chance * terms, chance * (1 + (1 - chance) * evidence)
+def _tail(values: Float[Array, " n"]) -> Float[Array, " n"]:
+    """A column that keeps growing where ranks cannot, as log σ² does under ARCH."""
+    centred = standardise(values[None])[0]
+    return jnp.log1p(centred**2 / (3 * typical_variance(centred) + 1e-12)) * 4
+
+
+def _threshold(
+    terms: Array, noise: Array, degrees: np.ndarray, penalty: Table
+) -> tuple[Array, Array]:
+    """Each term times the probability that it is real, and the derivative of that product.
+
+    The prior odds fall with the degree, so a function that is constant costs almost nothing.
+    """
+    evidence = terms**2 / noise
+    chance = jnp.where(degrees == 0, 1.0, jax.nn.sigmoid(evidence / 2 - penalty * degrees))
+    return chance * terms, chance * (1 + (1 - chance) * evidence)
 
 
 def _exponents(length: int, conditions: int) -> np.ndarray:
@@ -116,6 +130,6 @@ def _exponents(length: int, conditions: int) -> np.ndarray:
     return legendre.exponents(conditions, degree, min(size, degree))
 
 
-def _orthonormalise(columns: Float[Array, "k n"], ridge: np.ndarray) -> Float[Array, "k n"]:
-    """B such that BᵀB is the hat matrix of the ridge regression on the columns."""
-    return matmul(inverse_root(gram(columns) + np.diag(ridge)), columns)
+def _orthonormalise(columns: Float[Array, "k n"], degrees: np.ndarray) -> Float[Array, "k n"]:
+    """B such that BᵀB is the hat matrix of the regression on the columns, with a light ridge."""
+    return matmul(inverse_root(gram(columns) + np.diag(2.0 * degrees**2)), columns)

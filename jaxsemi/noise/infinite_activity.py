@@ -46,6 +46,9 @@ class VarianceGamma(InfiniteActivity):
     def gaussian_share(self) -> Table:
         return namespace(self).exp(-self.drawn_rate() * self.clock_variance)
 
+    def fourth_cumulant(self) -> float:
+        return 3 * self.clock_variance
+
     def sizes(self, key: PRNGKeyArray, count: int) -> Float[Array, " count"]:
         # Bondesson's series: a Laplace variable times e^(−νΓ/2), at Poisson points Γ.
         position, centred = map(draws.to_uniform, draws.word_pairs(key, count))
@@ -65,6 +68,9 @@ class NormalInverseGaussian(InfiniteActivity):
 
     def gaussian_share(self) -> Table:
         return self._clock().dropped_share(1)
+
+    def fourth_cumulant(self) -> float:
+        return 3 * self.clock_variance
 
     def sizes(self, key: PRNGKeyArray, count: int) -> Float[Array, " count"]:
         steps, spare_bits = self._clock().sample(key, count)
@@ -86,6 +92,9 @@ class TemperedStable(InfiniteActivity):
 
     def gaussian_share(self) -> Table:
         return self._series().dropped_share(2)
+
+    def fourth_cumulant(self) -> float:
+        return (3 - self.index) * (2 - self.index) / self.tempering**2
 
     def sizes(self, key: PRNGKeyArray, count: int) -> Float[Array, " count"]:
         magnitudes, spare_bits = self._series().sample(key, count)

@@ -1,5 +1,6 @@
 """Pure-jump Lévy processes z, compensated, with Π(x²) = 1 (2.3)."""
 
+import math
 from abc import abstractmethod
 from typing import ClassVar
 
@@ -31,6 +32,10 @@ class Jumps(Component):
         """The part of Π(x²) in jumps too small to draw; None if every jump is drawn."""
         return None
 
+    def fourth_cumulant(self) -> float:
+        """Π(x⁴); NaN if it is not known."""
+        return math.nan
+
     def caveats(self, periods: float) -> list[str]:
         """Reasons to distrust standard errors that rest on this many periods in all."""
         jumps = self.drawn_rate() * periods
@@ -61,9 +66,12 @@ class CompoundPoisson(Jumps):
     def drift(self) -> Table:
         return self.rate * self._scale() * self.size.mean()
 
+    def fourth_cumulant(self) -> float:
+        return self.rate * self._scale() ** 4 * self.size.fourth_moment()
+
     def caveats(self, periods: float) -> list[str]:
         found = super().caveats(periods)
-        if not self.size.has_fourth_moment():
+        if self.size.fourth_moment() == math.inf:
             found.append(
                 "The jump sizes have no fourth moment, so standard errors may be far too small."
             )

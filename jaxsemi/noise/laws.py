@@ -35,8 +35,9 @@ class Law(Component):
         """∫ f′²/f for the standardised law: infinite where the density has a jump or a cusp."""
         raise InputError(f"{type(self).__name__} does not define its fisher_information")
 
-    def has_fourth_moment(self) -> bool:
-        return True
+    def fourth_moment(self) -> float:
+        """E Y⁴, about zero; NaN if it is not known."""
+        return math.nan
 
     def standardised(self, key: PRNGKeyArray, shape: Shape) -> Float[Array, "..."]:
         """Draws with mean 0 and variance 1."""
@@ -54,6 +55,9 @@ class Normal(Law):
     def fisher_information(self) -> float:
         return 1.0
 
+    def fourth_moment(self) -> float:
+        return 3.0
+
 
 class Laplace(Law):
     """The two-sided exponential law."""
@@ -67,6 +71,9 @@ class Laplace(Law):
     def fisher_information(self) -> float:
         return 2.0
 
+    def fourth_moment(self) -> float:
+        return 6.0
+
 
 class Uniform(Law):
     """The uniform law on an interval around 0."""
@@ -78,6 +85,9 @@ class Uniform(Law):
 
     def fisher_information(self) -> float:
         return math.inf
+
+    def fourth_moment(self) -> float:
+        return 1.8
 
 
 class StudentT(Law):
@@ -101,8 +111,8 @@ class StudentT(Law):
     def fisher_information(self) -> float:
         return float(self.variance() * (self.df + 1) / (self.df + 3))
 
-    def has_fourth_moment(self) -> bool:
-        return bool(self.df > 4)
+    def fourth_moment(self) -> float:
+        return 3 * self.variance() * self.df / (self.df - 4) if self.df > 4 else math.inf
 
 
 class Gamma(Law):
@@ -122,6 +132,9 @@ class Gamma(Law):
 
     def fisher_information(self) -> float:
         return float(self.shape / (self.shape - 2)) if self.shape > 2 else math.inf
+
+    def fourth_moment(self) -> float:
+        return math.prod(self.shape + order for order in range(4))
 
 
 class NormalMixture(Law):
@@ -158,6 +171,11 @@ class NormalMixture(Law):
         scores, densities = self._components(points)
         density, slope = densities.sum(-1), (densities * scores / self.scales).sum(-1)
         return float(self.variance() * np.trapezoid(slope**2 / density, points))
+
+    def fourth_moment(self) -> float:
+        return self._probabilities() @ (
+            self.means**4 + 6 * (self.means * self.scales) ** 2 + 3 * self.scales**4
+        )
 
     def _probabilities(self) -> Table:
         return self.weights / self.weights.sum()

@@ -13,13 +13,12 @@ from jaxsemi.noise.gamma import standard_gamma
 from jaxsemi.periodic.bases import by_index, by_wave, wave_norms
 from jaxsemi.periodic.data import PeriodicData, PeriodicDesign
 from jaxsemi.periodic.expansion import (
-    basis_cells,
     change_of_basis,
     expected_coefficients,
     is_trigonometric,
     seen_waves,
 )
-from jaxsemi.periodic.observation import variance_terms, variance_weights
+from jaxsemi.periodic.observation import Observation, variance_terms, variance_weights
 from jaxsemi.periodic.signals import Signal
 
 MOST_SIGNAL_TERMS = 2**20
@@ -45,37 +44,28 @@ class Analysis(eqx.Module):
 
     @classmethod
     def prepare(
-        cls, signal: Signal, design: PeriodicDesign, full: PeriodicDesign, kept_only: bool = False
-    ) -> tuple["Analysis", int, int | None]:
-        """Also the highest frequency that it needs, and the cells over which to sum.
-
-        With `kept_only`, σ̂ lacks the terms beyond the kept coefficients.
-        """
-        n, count = design.periods, (design if kept_only else full).available
+        cls, signal: Signal, observation: Observation, count: int, cells: int | None
+    ) -> "Analysis":
+        """For `count` trigonometric terms. Another basis is met on so many `cells`."""
+        design, full, n = observation.design(), observation.full_design(), observation.periods
         require_memory(300 * count, f"{count:,} coefficients", "lower observation.periods")
-        cells, highest, kept, change = design.samples_per_period, count // 2, None, None
-        if not is_trigonometric(design):
-            cells = basis_cells(design)
-            highest, change = cells // 2, change_of_basis(design, cells) / n
+        size = bucket(2 * highest_frequency(design, count, cells)) + 1
+        kept, change = None, None
+        if cells and not is_trigonometric(design):
+            change = change_of_basis(design, cells, size // 2 + 1) / n
         elif count > design.available:
             kept = pad_to(np.ones(design.available), design.size)
-        size = bucket(2 * highest) + 1
-        if change is not None:
-            spare = [(0, 0), (0, size // 2 - highest), (0, design.size - design.available)]
-            change = np.pad(change, spare).reshape(-1, design.size)
         waves = seen_waves(signal, design, count)[:count]
         seen = waves if change is None else expected_coefficients(signal, design)
         weights = None if design.why_no_variance else by_wave(variance_weights(full, size))
-        observed = by_wave(pad_to(np.ones(count), size))
-        analysis = cls(
+        return cls(
             waves=by_wave(pad_to(waves, size)),
-            scale=observed * wave_norms(size // 2 + 1) / n,
+            scale=by_wave(pad_to(np.ones(count), size)) * wave_norms(size // 2 + 1) / n,
             variance_weights=weights,
             signal=pad_to(seen[: design.available], design.size),
             kept=kept,
             change=change,
         )
-        return analysis, highest, cells
 
     @property
     def frequencies(self) -> int:
@@ -92,6 +82,11 @@ class Analysis(eqx.Module):
         else:
             noise = by_index(waves)
         return PeriodicData.of(self.signal, noise, variance)
+
+
+def highest_frequency(design: PeriodicDesign, count: int, cells: int | None) -> int:
+    """Another basis mixes every frequency that the cells hold."""
+    return (cells if cells and not is_trigonometric(design) else count) // 2
 
 
 class WhiteRemainder(eqx.Module):

@@ -2,7 +2,6 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import jax
@@ -11,7 +10,8 @@ import numpy as np
 from jaxsemi.core.arrays import Table, namespace
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.memory import require_memory
-from jaxsemi.core.parameters import Component, parameter
+from jaxsemi.core.own_functions import FromFunction
+from jaxsemi.core.parameters import Component
 
 TOLERANCE = 0.01
 """How far an inner product may be from 0 or 1."""
@@ -27,8 +27,8 @@ class Basis(Component):
         """φ_j(t) for j ≤ count, with a row for each time."""
 
     @classmethod
-    def adapt(cls, function: Callable[..., Any]) -> Any:
-        return BasisFunction(function)
+    def function_base(cls) -> Any:
+        return BasisOfFunction
 
     def on_midpoints(self, cells: int, count: int) -> np.ndarray:
         require_memory(
@@ -58,6 +58,9 @@ class Trigonometric(Basis):
         angles = 2 * np.pi * np.outer(times, np.arange(count // 2 + 1))
         waves = np.stack([np.cos(angles), np.sin(angles)]).transpose(0, 2, 1)
         return by_index(waves * wave_norms(count // 2 + 1)[..., None])[:count].T
+
+    def flaw(self, cells: int, count: int) -> str | None:
+        return None if 2 * (count // 2) < cells else super().flaw(cells, count)
 
 
 class Cosine(Basis):
@@ -91,16 +94,15 @@ class Walsh(Basis):
         return None if cells % power_of_two(count) == 0 else super().flaw(cells, count)
 
 
-class BasisFunction(Basis):
-    """A basis from a function `(j, t) → φ_j(t)`, with j from 1 and t an array in [0, 1)."""
+class BasisOfFunction(Basis, FromFunction):
+    """`function(j, t, **parameters)` returns φ_j(t), for j from 1 and an array of t in [0, 1)."""
 
-    kind: ClassVar[str] = "function"
-    function: Callable[..., Any] = parameter(help="The function, or its `module:name`.")
+    inputs: ClassVar[int] = 2
 
     def evaluate(self, times: np.ndarray, count: int) -> np.ndarray:
         times = np.mod(np.ravel(times), 1)
         with jax.core.eval_context(), jax.enable_x64():
-            columns = [np.asarray(self.function(j + 1, times), float) for j in range(count)]
+            columns = [np.asarray(self.apply(j + 1, times), float) for j in range(count)]
         if any(column.shape not in ((), times.shape) for column in columns):
             raise InputError("the basis function must return one value for each t")
         return np.column_stack(np.broadcast_arrays(times, *columns)[1:])
@@ -124,9 +126,9 @@ def wave_norms(frequencies: int) -> np.ndarray:
 
 def by_index(waves: Table) -> Table:
     """Rows of cosine and sine terms, as one sequence in the order j = 1, 2, 3, …"""
-    xp = namespace(waves)
-    interleaved = xp.reshape(xp.moveaxis(waves[:, 1:], 0, 1), (-1, *waves.shape[2:]))
-    return xp.concatenate([waves[0, :1], interleaved])
+    # Indexing, unlike a transposition, lets the compiler skip the terms that nothing reads.
+    j = namespace(waves).arange(1, 2 * waves.shape[1])
+    return waves[(j & 1) * (j > 1), j >> 1]
 
 
 def by_wave(coefficients: Table) -> Table:

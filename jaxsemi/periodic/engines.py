@@ -11,9 +11,9 @@ from jaxtyping import PRNGKeyArray
 from jaxsemi.core.arrays import Table, pad_to
 from jaxsemi.noise.path import PathSampler
 from jaxsemi.noise.processes import OULevy
-from jaxsemi.periodic.analysis import Analysis, WhiteRemainder
+from jaxsemi.periodic.analysis import Analysis, WhiteRemainder, highest_frequency
 from jaxsemi.periodic.data import PeriodicData
-from jaxsemi.periodic.expansion import is_trigonometric
+from jaxsemi.periodic.expansion import basis_cells, is_trigonometric
 from jaxsemi.periodic.fourier_noise import FourierNoise
 from jaxsemi.periodic.observation import Observation
 from jaxsemi.periodic.signals import Signal
@@ -31,8 +31,12 @@ class SpectralEngine(eqx.Module):
     def prepare(cls, signal: Signal, noise: OULevy, observation: Observation) -> "SpectralEngine":
         design, full = observation.design(), observation.full_design()
         shortcut = design != full and noise.is_white() and is_trigonometric(design)
-        analysis, highest, cells = Analysis.prepare(signal, design, full, kept_only=shortcut)
-        n, route = design.periods, observation.transform
+        n, count = design.periods, (design if shortcut else full).available
+        cells = design.samples_per_period
+        if not is_trigonometric(design):
+            cells = basis_cells(design, noise.reversion)
+        analysis = Analysis.prepare(signal, observation, count, cells)
+        highest, route = highest_frequency(design, count, cells), observation.transform
         remainder = None
         if shortcut and not design.why_no_variance:
             remainder = WhiteRemainder.prepare(signal, noise.diffusion, design.available, full)
@@ -72,9 +76,9 @@ class PathEngine(eqx.Module):
     def prepare(
         cls, signal: Signal, noise: PathSampler, samples: int, observation: Observation
     ) -> "PathEngine":
-        analysis, highest, _ = Analysis.prepare(
-            signal, observation.design(), observation.full_design()
-        )
+        design, count = observation.design(), observation.full_design().available
+        analysis = Analysis.prepare(signal, observation, count, basis_cells(design, 0.0))
+        highest = highest_frequency(design, count, samples)
         angles = np.pi * np.arange(highest + 1) / samples
         return cls(
             noise=noise,

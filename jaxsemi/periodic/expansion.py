@@ -1,10 +1,11 @@
 """A signal, and the noise's Fourier integrals, in any basis."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxsemi.core.arrays import Table, is_traced, matmul, namespace, pad_to
+from jaxsemi.core.arrays import Table, is_traced, known, matmul, namespace, pad_to
 from jaxsemi.core.errors import InputError
 from jaxsemi.periodic.bases import (
     Trigonometric,
@@ -60,11 +61,12 @@ def expected_coefficients(signal: Signal, design: PeriodicDesign) -> Table:
     return _product(signal.cell_means(samples), design.basis.on_midpoints(samples, count)) / samples
 
 
-def basis_cells(design: PeriodicDesign) -> int:
+def basis_cells(design: PeriodicDesign, reversion: Table) -> int:
     """The cells on which the basis meets the noise: the samples, or else fine ones."""
     basis, count, samples = design.basis, design.available, design.samples_per_period
     if samples is None:
-        cells = 4 * power_of_two(max(design.periods, 128))
+        for_reversion = math.ceil(min(8 * (known(reversion) or 0), QUADRATURE_CELLS))
+        cells = power_of_two(max(4 * design.periods, for_reversion, 512))
         while cells < QUADRATURE_CELLS and basis.flaw(cells, count):
             cells *= 2
         return cells
@@ -78,12 +80,14 @@ def basis_cells(design: PeriodicDesign) -> int:
     return samples
 
 
-def change_of_basis(design: PeriodicDesign, cells: int) -> np.ndarray:
-    """The matrices that take the cosine and the sine integrals, for k ≤ cells/2, to ∫φ_j dξ."""
+def change_of_basis(design: PeriodicDesign, cells: int, padded: int) -> np.ndarray:
+    """The matrix to ∫φ_j dξ from `padded` cosine integrals, then as many sine integrals."""
     frequencies = np.arange(cells // 2 + 1)
     multiplicity = np.where(2 * frequencies % cells == 0, 1, 2)
     table = design.basis.on_midpoints(cells, design.available)
-    return (wave_means(table.T, len(frequencies)) * multiplicity).transpose(0, 2, 1)
+    change = (wave_means(table.T, len(frequencies)) * multiplicity).transpose(0, 2, 1)
+    spare = [(0, 0), (0, padded - len(frequencies)), (0, design.size - design.available)]
+    return np.pad(change, spare).reshape(-1, design.size)
 
 
 def _require_orthonormal(design: PeriodicDesign) -> int:

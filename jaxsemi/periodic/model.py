@@ -8,17 +8,18 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxsemi.core.arrays import Table, on_host
-from jaxsemi.core.errors import InputError
+from jaxsemi.core.errors import InputError, at_key
 from jaxsemi.core.parameters import parameter
-from jaxsemi.core.paths import replace
-from jaxsemi.core.protocols import Model
+from jaxsemi.core.protocols import Estimator, Model, Sample, Statistic
 from jaxsemi.noise.processes import Noise, OULevy
+from jaxsemi.periodic.claims import Claims, Topic, claims_of
 from jaxsemi.periodic.data import PeriodicData, PeriodicDesign, PeriodicEstimate
 from jaxsemi.periodic.expansion import expand
 from jaxsemi.periodic.observation import Engine, Observation
 from jaxsemi.periodic.signals import Signal
 from jaxsemi.periodic.spectral import Continuous, Path
 
+MOST_STORED_ERRORS = 513
 SERIES_SAMPLES = 128
 """A period's points in `series`, where the observation is continuous."""
 
@@ -33,23 +34,38 @@ class PeriodicModel(Model):
 
     kind: ClassVar[str] = "periodic"
     loss: ClassVar[str] = "risk"
+    unaveraged: ClassVar[tuple[str, ...]] = ("error",)
     signal: Signal = parameter("expression", help="S; in Python, any JAX function of t will do.")
     noise: Noise = parameter(OULevy(), help="ξ; in Python, a JAX function of increments will do.")
     observation: Observation = parameter(Continuous(), help="What is seen of y.")
+    measures: tuple[Topic, ...] = parameter(
+        (),
+        help='Further figures: any of "bias", "closed-form", "shrinkage", "oracle", "efficiency" '
+        'and "conditions".',
+    )
 
     def design(self) -> PeriodicDesign:
         return self.observation.design()
 
+    def resolved_signal(self) -> Signal:
+        return on_host(self.signal).resolved(self.observation.periods)
+
     def prepare(self) -> "PeriodicSimulation":
-        model = on_host(self)
-        engine = model.observation.engine(model.signal, model.noise)
-        return PeriodicSimulation(engine, *expand(model.signal, self.design()))
+        with at_key("measures"):
+            Claims(self).check()
+        signal = self.resolved_signal()
+        engine = self.observation.engine(signal, on_host(self.noise))
+        return PeriodicSimulation(engine, *expand(signal, self.design()), "bias" in self.measures)
 
     def simulate(self, key: PRNGKeyArray) -> PeriodicData:
         return _simulate(self.prepare(), key).described_by(self.design())
 
     def measure(self, estimate: Any) -> dict[str, Array]:
         return self.prepare().measure(estimate)
+
+    def summarise(self, estimator: Estimator, sample: Sample) -> dict[str, Statistic]:
+        """`best_fixed_risk` for a selection, and the figures that `measures` asks for."""
+        return claims_of(self).figures(estimator, sample)
 
     def curve(self, estimate: Any, times: np.ndarray) -> Array:
         """An estimate's values at some times."""
@@ -60,7 +76,7 @@ class PeriodicModel(Model):
         """Each cell's midpoint, and the increment of y over it per unit time: S plus noise."""
         design = self.design()
         samples = design.samples_per_period or SERIES_SAMPLES
-        path = replace(self, {"observation": Path(design.periods, samples)}).simulate(key)
+        path = PeriodicModel(self.signal, self.noise, Path(design.periods, samples)).simulate(key)
         values = samples * np.ravel(path.increments)
         return (np.arange(len(values)) + 0.5) / samples, values
 
@@ -76,6 +92,7 @@ class PeriodicSimulation(eqx.Module):
     """θ_j."""
     tail: Table
     """The energy of S beyond the first 0, 1, 2, … coefficients."""
+    stores_errors: bool = eqx.field(static=True, default=False)
 
     @property
     def footprint(self) -> int:
@@ -101,6 +118,13 @@ class PeriodicSimulation(eqx.Module):
         """‖Ŝ − S‖² by Parseval's identity, and σ̂."""
         error, variance = self.error(estimate), _as_estimate(estimate).noise_variance
         measures = {"risk": jnp.sum(error**2) + self.tail[len(error)]}
+        if self.stores_errors:
+            if len(error) > MOST_STORED_ERRORS:
+                raise InputError(
+                    f'"bias" stores the error of each term, and {len(error):,} is over the limit '
+                    f"of {MOST_STORED_ERRORS}; keep fewer with observation.coefficients"
+                )
+            measures["error"] = error
         return measures if variance is None else measures | {"noise_variance": variance}
 
 

@@ -21,6 +21,7 @@ from jaxsemi.periodic.bases import (
     trigonometric_coefficients,
     wave_norms,
 )
+from jaxsemi.periodic.edges import with_moving_edges
 
 QUADRATURE_POINTS = 2**16
 
@@ -38,8 +39,13 @@ class Signal(Component):
     def adapt(cls, function: Callable[..., Any]) -> Any:
         return SignalFunction(function)
 
+    def resolved(self, periods: int) -> "Signal":
+        """The signal for this n. Most do not depend on it."""
+        return self
+
     def on_midpoints(self, cells: int) -> Table:
-        return self(midpoints(cells))
+        values = self(midpoints(cells))
+        return with_moving_edges(self, midpoints(cells)) if is_traced(values) else values
 
     def cell_means(self, cells: int) -> Table:
         """The mean of S over each of so many equal cells."""

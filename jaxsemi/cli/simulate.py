@@ -1,0 +1,61 @@
+"""`jaxsemi simulate`: one replication as a data file."""
+
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from jaxsemi.core.errors import InputError, located
+
+HEADER = b"time,value\n"
+
+
+def simulate(
+    config: Annotated[str, typer.Argument(metavar="CONFIG", help="A file, or a bundled name.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The file to write.")],
+    replication: Annotated[
+        int, typer.Option(metavar="I", min=0, max=2**31 - 1, help="Which one, from 0.")
+    ] = 0,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="PATH=VALUE", help="Change the config.")
+    ] = None,
+) -> None:
+    """Write one series of the grid's first cell as time,value, which `fit` reads."""
+    import jax
+
+    from jaxsemi.config.load import load, parse_settings
+
+    study = load(config, parse_settings(settings or []))
+    try:
+        _refuse_to_replace_other_data(out)
+        with jax.enable_x64(study.precision == "float64"), located(config):
+            key = jax.random.fold_in(jax.random.key(study.seed), replication)
+            times, values = study.cells[0].model.series(key)
+        _write(out, times, values)
+    except OSError as error:
+        raise InputError(f"cannot write {out} ({error.strerror}); change --out") from None
+    print(f"wrote {len(times):,} rows to {out}", file=sys.stderr)
+
+
+def _refuse_to_replace_other_data(out: Path) -> None:
+    if out.exists():
+        with out.open("rb") as file:
+            if file.readline(len(HEADER)) not in (HEADER, b""):
+                raise InputError(f"{out} holds other data, and would be overwritten; change --out")
+
+
+def _write(out: Path, times: Any, values: Any) -> None:
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.csv
+
+    if not np.isfinite(values).all():
+        raise InputError("the simulated series is not finite; check the model's parameters")
+    table = pa.table({"time": np.asarray(times), "value": np.asarray(values)})
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".unfinished-") as folder:
+        staged = Path(folder) / out.name
+        pyarrow.csv.write_csv(table, staged, pyarrow.csv.WriteOptions(quoting_header="none"))
+        staged.replace(out)

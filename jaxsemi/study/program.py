@@ -16,7 +16,7 @@ from jaxsemi.core.errors import located
 from jaxsemi.study.devices import Device, batch_size, cores, next_power_of_two
 from jaxsemi.study.gradients import prepare_cell
 from jaxsemi.study.kernel import Group, Signature, device_function, stack
-from jaxsemi.study.samples import Arm, Columns, Samples, merge
+from jaxsemi.study.samples import Arm, Samples
 from jaxsemi.study.trial import Replicable
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class Program:
         started = time.perf_counter()
         with jax.enable_x64(self._x64):
             groups = self._group(study)
-            self._order = [cell for group in groups for cell in group.cells]
+            self.batches = {cell: group.batch for group in groups for cell in group.cells}
             self._capacity = self._choose_capacity(groups, study.replications)
             mesh = Mesh(np.array(devices), ("devices",))
             self._arrays = jax.device_put(
@@ -58,6 +58,9 @@ class Program:
             self._executable = _compile(
                 Signature.of(groups), self._cell_count, self._capacity, mesh, self._x64
             )
+        output = self._executable.out_info
+        self._blocks = dict(zip(self.batches, output.blocks, strict=True))
+        self._dtype = output.values.dtype
         self.compile_seconds = time.perf_counter() - started
 
     @property
@@ -72,15 +75,36 @@ class Program:
 
     def __call__(self, ranges: Mapping[int, range]) -> Samples:
         """Run these replications of each of these cells."""
+        ranges = {cell: own for cell, own in ranges.items() if own}
         longest = max(map(len, ranges.values()), default=0)
         pieces = self.lanes * -(-longest // self.capacity)
         bounds = np.zeros((pieces, self._cell_count, 2), np.int32)
+        tables = {}
         for cell, own in ranges.items():
-            edges = own.start + np.arange(pieces + 1) * len(own) // max(pieces, 1)
+            edges = own.start + np.arange(pieces + 1) * len(own) // pieces
             bounds[:, cell] = np.column_stack([edges[:-1], np.diff(edges)])
+            tables[cell] = np.empty((len(self._blocks[cell].rows), len(own)), self._dtype)
+
+        def execute(call: np.ndarray) -> None:
+            with jax.enable_x64(self._x64):
+                packed = self._executable(self._arrays, self.seed, call)
+            for values, piece in zip(np.asarray(packed.values), call, strict=True):
+                for cell, table in tables.items():
+                    rows, (start, count) = self._blocks[cell].rows, piece[cell]
+                    offset = start - ranges[cell].start
+                    table[:, offset : offset + count] = values[rows.start : rows.stop, :count]
+
         calls = bounds.reshape(-1, len(self.devices), self._cell_count, 2)
-        run = _thread_pool(self._threads).map if self._threads > 1 else map
-        return merge(chunk for chunks in run(self._execute, calls) for chunk in chunks)
+        # A second thread fetches one call's results while a GPU runs the next.
+        run = _thread_pool(max(self._threads, 2)).map if len(calls) > 1 else map
+        list(run(execute, calls))
+        return {
+            (cell, name): columns
+            for cell, table in tables.items()
+            for name, columns in zip(
+                self.estimators[cell], self._blocks[cell].columns(table, ranges[cell]), strict=True
+            )
+        }
 
     @property
     def _threads(self) -> int:
@@ -112,25 +136,6 @@ class Program:
             share = next_power_of_two(-(-replications // self.lanes))
             wanted = min(share, GPU_CAPACITY, 2**21 // len(self.estimators))
         return batch * max(wanted // batch, 1)
-
-    def _execute(self, bounds: np.ndarray) -> list[Samples]:
-        with jax.enable_x64(self._x64):
-            packed = self._executable(self._arrays, self.seed, bounds)
-        chunks: list[Samples] = []
-        for values, ranges in zip(np.asarray(packed.values), bounds, strict=True):
-            chunks.append({})
-            for cell, layout in zip(self._order, packed.layouts, strict=True):
-                for name, rows in zip(self.estimators[cell], layout, strict=True):
-                    if ranges[cell, 1]:
-                        chunks[-1][cell, name] = _columns(values, dict(rows), *ranges[cell])
-        return chunks
-
-
-def _columns(values: np.ndarray, rows: dict[str, int], start: int, count: int) -> Columns:
-    index = np.arange(start, start + count, dtype=np.int32)
-    failed = values[rows.pop("failed"), :count] != 0
-    measures = {name: values[row, :count].copy() for name, row in rows.items()}
-    return {"replication": index, "failed": failed, **measures}
 
 
 @cache

@@ -1,19 +1,38 @@
 """What a study gives back."""
 
+import platform
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import jax
+import jaxlib
 import numpy as np
 
-from jaxsemi.study.cells import grid_columns
-from jaxsemi.study.samples import Samples
+import jaxsemi
+from jaxsemi.study.cells import Cell, grid_columns
+from jaxsemi.study.samples import Samples, measure_names
 from jaxsemi.study.summary import Row, summarise
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from jaxsemi.study.study import Study
+
+
+VERSIONS = {"python": platform.python_version()} | {
+    package.__name__: package.__version__ for package in (jaxsemi, jax, jaxlib, np)
+}
+
+
+class Failure(NamedTuple):
+    """A replication whose measures were not finite, or that flagged itself."""
+
+    cell: int
+    estimator: str
+    replication: int
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,6 +43,8 @@ class Result:
     samples: Samples
     run: dict[str, Any]
     """The contents of `run.json`: the device, the versions, the times."""
+    folder: Path | None = None
+    """Where it is stored, if it is."""
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -35,7 +56,7 @@ class Result:
         import pandas as pd
 
         figures = pd.DataFrame(self.rows, columns=Row._fields)
-        grid = pd.DataFrame(grid_columns(self.study.cells), index=range(len(self.study.cells)))
+        grid = self._grid(Row._fields[1:])
         return grid.iloc[figures.pop("cell")].reset_index(drop=True).join(figures)
 
     @cached_property
@@ -45,7 +66,8 @@ class Result:
 
         arms = [arm for arm in self.study.arms() if arm in self.samples]
         frames = [pd.DataFrame(self.samples[arm]) for arm in arms]
-        labels = pd.DataFrame(grid_columns(self.study.cells), index=range(len(self.study.cells)))
+        measures = {name for arm in arms for name in measure_names(self.samples[arm])}
+        labels = self._grid({"estimator", "replication", "failed", *measures})
         labels = labels.iloc[[cell for cell, _ in arms]].assign(estimator=[n for _, n in arms])
         repeated = labels.iloc[np.repeat(np.arange(len(arms)), [len(frame) for frame in frames])]
         return repeated.reset_index(drop=True).join(pd.concat(frames, ignore_index=True))
@@ -56,3 +78,32 @@ class Result:
         counts = {cell: len(columns["failed"]) for (cell, _), columns in self.samples.items()}
         found = {cell: self.study.cells[cell].model.caveats(counts[cell]) for cell in counts}
         return {cell: reasons for cell, reasons in sorted(found.items()) if reasons}
+
+    def failures(self, most: int | None = None) -> list[Failure]:
+        """The failed replications, for `study.replay`; at most so many a cell and estimator."""
+        arms = [(arm, self.samples[arm]) for arm in self.study.arms() if arm in self.samples]
+        return [
+            Failure(*arm, replication)
+            for arm, columns in arms
+            for replication in columns["replication"][columns["failed"]][:most].tolist()
+        ]
+
+    def _grid(self, taken: Collection[str]) -> "pd.DataFrame":
+        import pandas as pd
+
+        cells = self.study.cells
+        return pd.DataFrame(label_columns(cells, taken), index=range(len(cells)))
+
+
+def label_columns(cells: Sequence[Cell], taken: Collection[str]) -> dict[str, list[Any]]:
+    """The grid's columns. A path with the name of another column becomes `grid.PATH`."""
+    columns = grid_columns(cells)
+    return {f"grid.{path}" if path in taken else path: own for path, own in columns.items()}
+
+
+def describe_run(
+    device: str, programs: int, seconds: dict[str, float], rows: int
+) -> dict[str, Any]:
+    """What `run.json` says of one run. `computed` counts rows of the table of replications."""
+    counts = {"programs": programs, "computed": rows}
+    return {"versions": dict(VERSIONS), "device": device, **counts, "seconds": seconds}

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal
 
 import equinox as eqx
@@ -15,8 +16,10 @@ from jaxsemi.study.devices import describe_devices, find_devices
 from jaxsemi.study.gradients import real_paths
 from jaxsemi.study.presentation import Presentation
 from jaxsemi.study.program import Program
-from jaxsemi.study.result import Result
-from jaxsemi.study.samples import Arm
+from jaxsemi.study.result import Result, describe_run
+from jaxsemi.study.runner import Progress, run_in_jobs
+from jaxsemi.study.samples import Arm, require_room
+from jaxsemi.study.schedule import Shard
 from jaxsemi.study.tuning.settings import Tuning
 
 
@@ -35,6 +38,12 @@ class Study(Component):
         {}, help="A list of values for each path; every combination is a cell."
     )
     replications: int = parameter(1000, "[1, 2e9]", "N, the number of data sets in each cell.")
+    relative_mcse: float | None = parameter(
+        None,
+        "(0, 1)",
+        "Stop each cell once every risk has this relative standard error, or at `replications`.",
+        differentiable=False,
+    )
     seed: int = parameter(0, "[0, 4294967295]", "Replication i uses fold_in(key(seed), i).")
     baseline: str | None = parameter(
         None, help="The estimator that the others are compared with, in pairs."
@@ -120,16 +129,43 @@ class Study(Component):
             self._memo["program", device] = Program(self, find_devices(device))
         return self._memo["program", device]
 
-    def run(self, device: str | None = None) -> Result:
-        """Run every replication, on the GPUs if there are any."""
-        started = time.perf_counter()
+    def run(
+        self,
+        device: str | None = None,
+        *,
+        out: str | Path | None = None,
+        shard: str | tuple[int, int] = (0, 1),
+        scheduler: Any = None,
+        time_limit: float | str | None = None,
+        progress: Progress | None = None,
+    ) -> Result:
+        """Run every replication.
+
+        Args:
+            device: "cpu" or "gpu"; by default the GPUs, if there are any.
+            out: a folder to store them in as they finish. What it holds is not computed again.
+            shard: `(I, K)` computes only the I-th of K shares, counted from 0.
+            scheduler: the address of a Dask scheduler, or a client, whose workers do the work.
+            time_limit: seconds, or text such as "10min", after which no more work is started.
+            progress: called with the rows computed so far, and the rows planned.
+        """
+        options = (out, scheduler, time_limit, progress, self.relative_mcse)
+        if shard == (0, 1) and all(option is None for option in options):
+            return self._run_at_once(device)
+        return run_in_jobs(self, device, out, Shard.parse(shard), scheduler, time_limit, progress)
+
+    def _run_at_once(self, device: str | None) -> Result:
+        started, rows = time.perf_counter(), self.replications * len(self.arms())
+        if "has room" not in self._memo:
+            self._memo["has room"] = require_room(rows)
         program = self.program(device)
         compiled = time.perf_counter()
         samples = program(dict.fromkeys(program.estimators, range(self.replications)))
         ended = time.perf_counter()
         seconds = {"compile": compiled - started, "execute": ended - compiled}
-        run = {"device": describe_devices(program.devices), "programs": 1, "seconds": seconds}
-        return Result(self, samples, run)
+        seconds["total"] = ended - started
+        run = describe_run(describe_devices(program.devices), 1, seconds, rows)
+        return Result(self, samples, run | {"complete": True})
 
 
 def _without(grid: Mapping[str, Any], path: str) -> dict[str, Any]:

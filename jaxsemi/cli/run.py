@@ -1,0 +1,103 @@
+"""`jaxsemi run`: a study, into a folder."""
+
+import shlex
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from jaxsemi.cli.options import Config, Device, Settings, load_study, say
+from jaxsemi.cli.progress import progress_bar
+from jaxsemi.core.errors import located
+
+if TYPE_CHECKING:
+    from jaxsemi.study.result import Result
+    from jaxsemi.study.study import Study
+
+INTERRUPTED = 130
+FAILURES_NAMED = 5
+
+
+def run(
+    config: Config,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="By default results/NAME. A run there is resumed."),
+    ] = None,
+    settings: Settings = None,
+    device: Device = None,
+    time_limit: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Stop after 90s, 10min or 2h, say.")
+    ] = None,
+    shard: Annotated[
+        str, typer.Option(metavar="I/K", help="Compute the I-th of K shares, counted from 0.")
+    ] = "0/1",
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Compute on a Dask cluster's workers.")
+    ] = None,
+) -> None:
+    """Run a study, store its replications and print its summary."""
+    study = load_study(config, settings)
+    from jaxsemi.report.terminal import print_summary
+    from jaxsemi.study.devices import describe_devices, find_devices
+
+    where = f"the cluster at {scheduler}" if scheduler else describe_devices(find_devices(device))
+    say(f"Running on {where}")
+    options = {"device": device, "shard": shard, "scheduler": scheduler, "time_limit": time_limit}
+    with _stopping_on_signals(), progress_bar() as progress, located(config):
+        result = _run_into(out, study, progress=progress, **options)
+    print_summary(result)
+    changes = [word for setting in settings or () for word in ("--set", setting)]
+    for line in (*_failures(result, [config, *changes]), *_outcome(result)):
+        say(line)
+
+
+def _run_into(out: Path | None, study: "Study", **options: Any) -> "Result":
+    from jaxsemi.study.store.design import OtherDesign
+    from jaxsemi.study.store.folder import default_folders
+
+    folders = default_folders(study.name)
+    while out is None:
+        try:
+            return study.run(out=next(folders), **options)
+        except OtherDesign as refusal:
+            say(f"Skipped: {refusal.args[0]}")
+    return study.run(out=out, **options)
+
+
+@contextmanager
+def _stopping_on_signals() -> Iterator[None]:
+    """A job scheduler's SIGTERM is taken as Ctrl-C, on which finished work is stored."""
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Interrupted. What had finished is stored, and the same command resumes.")
+        raise typer.Exit(INTERRUPTED) from None
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
+def _failures(result: "Result", arguments: list[str]) -> Iterator[str]:
+    failures = result.failures(most=1)[:FAILURES_NAMED]
+    for cell, estimator, replication in failures:
+        where = f" ({result.study.cells[cell]})" if result.study.grid else ""
+        yield f"{estimator!r} first failed in replication {replication} of cell {cell}{where}"
+    for cell, estimator, replication in failures[:1]:
+        chosen = [f"--cell={cell}", f"--estimator={estimator}", f"--replication={replication}"]
+        yield f"To look at it: {shlex.join(['jaxsemi', 'replay', *arguments, *chosen])}"
+
+
+def _outcome(result: "Result") -> Iterator[str]:
+    run, seconds = result.run, result.run["seconds"]
+    if run["computed"]:
+        times = f"compiled in {seconds['compile']:.1f} s, ran in {seconds['execute']:.2f} s"
+        yield f"Saved in {result.folder} ({times} on {run['device']})"
+    else:
+        yield f"Nothing new to compute: {result.folder} held it all"
+    if not run["complete"]:
+        rest = "once every shard has run to its end" if "shard" in run else "if you run it again"
+        yield f"The study is not complete yet; it will be {rest}"

@@ -1,0 +1,1 @@
+"""A folder of results: what it holds, who may add to it, and reading it back."""

@@ -1,0 +1,64 @@
+"""The files that describe a folder: `run.json`, `summary.csv` and `summary.json`."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from jaxsemi.core.errors import InputError
+from jaxsemi.study.result import Result, label_columns
+from jaxsemi.study.store.files import write_csv, write_json
+from jaxsemi.study.summary import Row
+
+FORMAT = 1
+RECORD, TABLE, FIGURES, PARTS = "run.json", "summary.csv", "summary.json", "replications"
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    """The contents of `run.json`, if it is in a format that this version reads."""
+    path = folder / RECORD
+    try:
+        record = json.loads(path.read_bytes())
+        found = record["format"]
+    except OSError as error:
+        raise InputError(
+            f"{path}: {error.strerror}; give the folder that `jaxsemi run` wrote"
+        ) from None
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged, or was not written by jaxsemi") from None
+    if found != FORMAT:
+        raise InputError(
+            f"{path} is in format {found}, and this jaxsemi reads {FORMAT}; upgrade it"
+        )
+    if not {"config", "design", "history"} <= record.keys():
+        raise InputError(f"{path} is damaged, or was not written by jaxsemi")
+    return record
+
+
+def write_summary(folder: Path, result: Result, record: Mapping[str, Any]) -> None:
+    """`summary.csv` for people, and the same in `summary.json` for `open_result`."""
+    labels = label_columns(result.study.cells, Row._fields[1:])
+    rows = ([*(own[row.cell] for own in labels.values()), *row[1:]] for row in result.rows)
+    write_csv(folder / TABLE, [*labels, *Row._fields[1:]], rows)
+    figures = {"rows": result.rows, "caveats": result.caveats}
+    write_json(folder / FIGURES, {"of": _subject(result, record)} | figures)
+
+
+def read_summary(folder: Path, result: Result) -> tuple[list[Row], dict[int, list[str]]] | None:
+    """The stored rows and caveats, if they are those of just these replications."""
+    path = folder / FIGURES
+    stored = json.loads(path.read_bytes()) if path.is_file() else {}
+    if stored.get("of") != _subject(result, result.run):
+        return None
+    rows = [Row(*row[:3], float(row[3]), float(row[4]), row[5]) for row in stored["rows"]]
+    return rows, {int(cell): reasons for cell, reasons in stored["caveats"].items()}
+
+
+def _subject(result: Result, record: Mapping[str, Any]) -> dict[str, Any]:
+    cells, study = record["design"]["cells"], result.study
+    counts = [
+        [cell, cells[cell]["fingerprints"][name], len(result.samples[cell, name]["failed"])]
+        for cell, name in study.arms()
+        if (cell, name) in result.samples
+    ]
+    return {"baseline": study.baseline, "worst_over": list(study.worst_over), "counts": counts}

@@ -1,7 +1,7 @@
 """The regression's columns: a level, a slope, the bends of the trend, and the harmonics."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,27 +9,30 @@ import numpy as np
 from jaxsemi.fit.periodic.sampling import Sampling
 
 MOST_BENDS = 30
-BLOCK_ENTRIES = 2**17
+BLOCK_ENTRIES = 2**16
 
 
 @dataclass(frozen=True)
 class Columns:
     """A line plus sin(πkx) over the span is a natural spline whose roughness is diagonal in k.
 
-    The trend's columns have mean zero over the span, and go on along their tangents beyond it.
+    The trend's columns have mean zero over the observations, and go on along their tangents beyond it.
     """
 
     start: float
     span: float
     trend_terms: int
     harmonics: int
+    trend_means: np.ndarray | float = 0.0
 
     @classmethod
     def for_sampling(cls, sampling: Sampling, harmonics: int) -> Self:
         """No bend is shorter than four cycles, and one cycle cannot tell a trend from the curve."""
         bends = int(min(sampling.span / 2, len(sampling.cycles) / 8, MOST_BENDS))
         terms = 1 + bends if sampling.span > 1.25 else 0
-        return cls(float(sampling.cycles[0]), sampling.span, terms, harmonics)
+        uncentred = cls(float(sampling.cycles[0]), sampling.span, terms, harmonics)
+        sample = sampling.cycles[:: 1 + len(sampling.cycles) // 20_000]
+        return replace(uncentred, trend_means=uncentred._trend(sample).mean(axis=1)[:, None])
 
     @property
     def trend(self) -> slice:
@@ -49,7 +52,7 @@ class Columns:
 
     def blocks(self, cycles: np.ndarray, trend: bool = True) -> Iterator[tuple[slice, np.ndarray]]:
         """The transposed design matrix, in pieces of rows that stay in the processor's cache."""
-        size = max(BLOCK_ENTRIES // self.width, 1024)
+        size = max(BLOCK_ENTRIES // self.width, 256)
         for first in range(0, len(cycles), size):
             rows = slice(first, first + size)
             block = np.empty((self.width, len(cycles[rows])))
@@ -64,10 +67,10 @@ class Columns:
         inside = np.clip(position, 0, 1)
         orders = np.arange(1, self.trend_terms)[:, None]
         waves = _powers(np.pi * inside, len(orders))
-        bends = waves.imag - 2 * (orders % 2) / (np.pi * orders)
+        bends = waves.imag
         beyond = np.flatnonzero(position != inside)
         bends[:, beyond] += np.pi * orders * waves.real[:, beyond] * (position - inside)[beyond]
-        return np.vstack([position - 0.5, bends])[: self.trend_terms]
+        return np.vstack([position, bends])[: self.trend_terms] - self.trend_means
 
 
 def _powers(angles: np.ndarray, count: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A fitted curve with its trend, and their pointwise bands."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -23,12 +24,14 @@ class Curve:
     sandwich: np.ndarray
     freedom: tuple[float, float]
     """The degrees of freedom of the two covariances."""
+    drift: tuple[Any, Any] = ((0.0,), (0.0,))
+    """Times, and values there that are joined by lines and added to the trend."""
 
     def __call__(self, cycles: np.ndarray, trend: bool = True) -> np.ndarray:
         values = np.empty(len(cycles))
         for rows, block in self.columns.blocks(cycles, trend):
             values[rows] = self.coefficients @ block
-        return values
+        return values + trend * np.interp(cycles, *self.drift)
 
     def half_width(self, cycles: np.ndarray, trend: bool = True) -> np.ndarray:
         """Half the width of the 95% band."""

@@ -11,6 +11,7 @@ from jaxsemi.fit.periodic.result import PeriodicFit
 from jaxsemi.fit.periodic.sampling import FEWEST_ROWS, Observations, quantile
 from jaxsemi.series.periods import period_for
 from jaxsemi.series.series import TimeSeries, as_series
+from jaxsemi.series.wording import counted
 
 WILD = 1e6
 
@@ -44,7 +45,7 @@ def fit_periodic(
         raise unknown("method", method, METHODS)
     if period is None:
         raise InputError("a period is required, as in period=24 or period='1d'")
-    series = as_series(times, values, sigma=sigma, tz=tz)
+    series = _without_copies(as_series(times, values, sigma=sigma, tz=tz))
     series.require(FEWEST_ROWS, "a periodic fit")
     _refuse_wild_values(series)
     cycle = period_for(period, series.times)
@@ -52,6 +53,16 @@ def fit_periodic(
     _require_phases(cycles, cycle.text)
     observations = Observations(cycles, _elapsed(series, cycles), series.values, series.errors)
     return PeriodicFit(series, cycle, observations, method)
+
+
+def _without_copies(series: TimeSeries) -> TimeSeries:
+    """Rows that were merely written twice would pass for proof that there is no noise."""
+    repeats = np.diff(series.times.ticks) == 0
+    copies = repeats & (np.diff(series.values) == 0)
+    if copies.sum() <= max(0.9 * repeats.sum(), len(series) / 20):
+        return series
+    note = f"Skipped {counted(int(copies.sum()), 'row')} with an earlier row's time and value."
+    return series[np.append(True, ~copies)].noting(note)
 
 
 def _elapsed(series: TimeSeries, cycles: np.ndarray) -> np.ndarray:

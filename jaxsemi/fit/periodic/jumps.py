@@ -13,6 +13,8 @@ NORMAL_QUANTILE = 1.2816
 FREE = 1e8
 """The factor on a variance that leaves the size of a jump to the data."""
 PASSES = 5
+GROSS = 30
+"""A jump this many times the typical one is never part of the curve."""
 
 
 class Jumps(NamedTuple):
@@ -38,21 +40,16 @@ class Jumps(NamedTuple):
     def number(self) -> int:
         return int(np.count_nonzero(self.sizes))
 
-    def overwhelming(self, residuals: np.ndarray) -> Self:
-        """The spike, if any, that outweighs all the other residuals together."""
-        spikes = self.spikes * (self.spikes**2 > 0.75 * residuals @ residuals)
-        return type(self)(spikes, np.zeros(len(spikes)), spikes)
-
-    def follow_phase(self, sampling: Sampling) -> bool:
-        """Whether they recur at the same phases in different cycles, and so belong to the curve."""
+    def stray(self, sampling: Sampling, noise: Covariance) -> Self:
+        """The jumps that do not recur at the same phases. Those that do belong to the curve."""
         if self.number < 2:
-            return False
-        harmonics = min(16, sampling.most_harmonics)
-        for values in (self.effect, self.sizes != 0):
-            products, variances = sampling.recurrence(values - values.mean(), harmonics)
-            if np.max(products.cumsum() / np.sqrt(variances.cumsum())) > 4:
-                return True
-        return False
+            return self
+        typical = quantile(np.abs(self.sizes[self.sizes != 0]), 0.5)
+        sizes = np.clip(self.sizes / typical, -3, 3)
+        sizes[_crowded(sizes != 0, sampling)] = 0
+        stray = (sizes != 0) & (not _follow_phase(sizes, sampling))
+        stray |= np.abs(self.sizes) > GROSS * typical
+        return self.of(self.spikes * stray, self.shocks * stray, noise)
 
     def mean(self) -> tuple[float, float]:
         """What they add to the level, with its variance; nothing unless they lean one way."""
@@ -60,6 +57,36 @@ class Jumps(NamedTuple):
         if total**2 <= 9 * squares:
             return 0.0, 0.0
         return float(self.effect.mean()), float(self.effect.mean() ** 2 * squares / total**2)
+
+
+def _crowded(flags: np.ndarray, sampling: Sampling) -> np.ndarray:
+    """The rows in narrow windows of phase that hold far more than their share of the flags."""
+    crowded = np.zeros(len(flags), bool)
+    for count in (256, 64, 24):
+        bins = sampling.bins(count)
+        tallies = np.array([np.bincount(bins, flags, count), np.bincount(bins, None, count)])
+        found, rows = _with_neighbours(tallies)
+        expected = flags.mean() * rows + 1e-9
+        excess = np.maximum(found, expected)
+        deviance = excess * np.log(excess / expected) - (excess - expected)
+        crowded |= _with_neighbours(1 * (deviance > 6.5))[bins] > 0
+    return crowded
+
+
+def _with_neighbours(tallies: np.ndarray) -> np.ndarray:
+    ring = np.concatenate([tallies[..., -1:], tallies, tallies[..., :1]], axis=-1)
+    return ring[..., :-2] + tallies + ring[..., 2:]
+
+
+def _follow_phase(sizes: np.ndarray, sampling: Sampling) -> bool:
+    """Whether the jumps' mean, or their frequency, changes through the cycle."""
+    if np.count_nonzero(sizes) < 12:
+        return False
+    for values in (sizes, sizes != 0):
+        products, variances = sampling.recurrence(values - values.mean(), 8)
+        if np.max(products.cumsum() / np.sqrt(variances.cumsum())) > 4:
+            return True
+    return False
 
 
 def find_jumps(noise: Covariance, residuals: np.ndarray, resolution: float) -> Jumps:
@@ -79,7 +106,9 @@ def find_jumps(noise: Covariance, residuals: np.ndarray, resolution: float) -> J
         statistics = np.abs(scores) / np.sqrt(informations)
         limit = threshold * quantile(statistics[0], 0.8) / NORMAL_QUANTILE
         worst = statistics.max(axis=0)
-        found = (worst > max(limit, resolution)) & ~flags.any(axis=0)
+        found = (
+            (worst > limit) & (worst > resolution * np.sqrt(informations[0])) & ~flags.any(axis=0)
+        )
         linked = noise.decays[1:] > 0
         found[1:] &= ~linked | (worst[1:] >= worst[:-1])
         found[:-1] &= ~linked | (worst[:-1] > worst[1:])

@@ -14,6 +14,8 @@ from jaxsemi.fit.periodic.sampling import Sampling
 
 RATIOS = (-1.5, 4.0)
 """The range of log₁₀(red variance / white variance)."""
+ALL_RED = 1e10
+"""The ratio where no white part is found. Whitening is then a single difference."""
 EVIDENCE_FOR_RED = 3.0
 """The log likelihood that the red part must gain, to pay for its two parameters."""
 ROWS_FOR_LIKELIHOOD = 2048
@@ -99,7 +101,7 @@ def recurse(carries: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     Each pass doubles the number of earlier inputs that xᵢ holds, until the rest have died away.
     """
     lag = 1
-    while len(carries) and np.abs(carries).max() > 1e-10:
+    while len(carries) and np.abs(carries).max() > 1e-7:
         inputs[..., lag:] += carries * inputs[..., :-lag]
         carries, lag = carries[lag:] * carries[:-lag], 2 * lag
     return inputs
@@ -118,7 +120,7 @@ def fit_noise(sampling: Sampling, residuals: np.ndarray, previous: NoiseShape) -
         ratios, times = 10.0 ** points.T[..., None]
         return _log_likelihoods(Covariance.of(elapsed, white, NoiseShape(ratios, times)), residuals)
 
-    centre = np.log10(previous) if previous.ratio else (lower + upper) / 2
+    centre = np.minimum(np.log10(previous), upper) if previous.ratio else (lower + upper) / 2
     for stage, grid in enumerate(GRIDS_NEARBY if previous.ratio else GRIDS):
         points = np.clip(centre + grid * (upper - lower), lower, upper)
         if stage == 0:
@@ -131,7 +133,9 @@ def fit_noise(sampling: Sampling, residuals: np.ndarray, previous: NoiseShape) -
             return previous
     if best <= plain + EVIDENCE_FOR_RED:
         return NoiseShape()
-    return NoiseShape(*(10.0**centre).tolist())
+    ratio, time = (10.0**centre).tolist()
+    all_red = centre[0] == upper[0] and np.diff(sampling.elapsed).all()
+    return NoiseShape(ALL_RED if all_red else ratio, time)
 
 
 def _log_likelihoods(noises: Covariance, residuals: np.ndarray) -> np.ndarray:

@@ -46,8 +46,13 @@ class Posterior(NamedTuple):
     covariance: np.ndarray
     prior: np.ndarray
     noise: float
-    parameters: float
-    """Their effective number."""
+    kept: np.ndarray
+    """The share of each coefficient that the data decide."""
+
+    @property
+    def parameters(self) -> float:
+        """Their effective number."""
+        return float(self.kept.sum())
 
 
 class _Family(NamedTuple):
@@ -78,7 +83,7 @@ def average_over_priors(
     gram, moments = equations.gram, equations.moments
     prior, noise = _first_guess(equations, columns, start)
     strengths = gram.diagonal() + 1e-9 * gram[0, 0]
-    kept = np.zeros(columns.width)
+    kept = start.kept if start and len(start.kept) == columns.width else np.zeros(columns.width)
     for _ in range(MOST_STEPS):
         prior[0] = np.inf
         ratios = np.clip(prior / noise * strengths, 1e-8, 1e12) / strengths
@@ -88,7 +93,10 @@ def average_over_priors(
         shrinkage, before = inverse.diagonal(), kept
         kept = np.maximum(1 - shrinkage, 1e-14)
         prior, used, noise = ratios * noise, noise, equations.noise(mean, kept.sum())
-        if np.abs(kept - before).max() < 0.04 and abs(np.log(noise / used)) < 0.04:
+        if (
+            np.sum((kept - before) ** 2) < max(kept.sum() ** 2 / 3e5, 1e-3)
+            and abs(np.log(noise / used)) < 0.04
+        ):
             break
         precisions = kept / (shrinkage * ratios)
         squares = mean**2 / (shrinkage * ratios * kept * noise)
@@ -96,7 +104,7 @@ def average_over_priors(
             averaged = noise * family.variances(precisions, squares)
             # Damped, because all the coefficients move at once, and some stand in for each other.
             prior[family.columns] = averaged**0.8 * prior[family.columns] ** 0.2
-    return Posterior(mean, noise * root[:, None] * inverse * root, prior, noise, kept.sum())
+    return Posterior(mean, noise * root[:, None] * inverse * root, prior, noise, kept)
 
 
 @lru_cache(maxsize=32)

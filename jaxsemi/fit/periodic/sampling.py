@@ -72,23 +72,25 @@ class Sampling:
     def gaps(self) -> list[tuple[float, float]]:
         """The start and end of each stretch of phases that the sampling avoids.
 
-        It is several times the usual spacing, and too long to be left empty by chance.
+        It is several times the usual spacing or over a quarter of the cycle, and it is too
+        long to be left empty by chance.
         """
         starts, lengths = self._stretches
         # Rows close together in time count as one visit.
         visits = 2 + np.count_nonzero(np.diff(np.floor(20 * self.cycles)))
         by_chance = 1 - (1e-3 / visits) ** (1 / (visits - 1))
-        empty = lengths > max(2.5 * self.spacing, by_chance, 0.02)
+        empty = lengths > max(min(2.5 * self.spacing, 0.26), by_chance, 0.02)
         return list(
             zip(starts[empty].tolist(), ((starts + lengths) % 1)[empty].tolist(), strict=True)
         )
 
     def phase_means(self, values: np.ndarray, bins: int) -> np.ndarray:
         """For each row, the mean of the values in its bin of phases."""
-        cells = self._bins(bins)
+        cells = self.bins(bins)
         return (np.bincount(cells, values) / np.bincount(cells).clip(1))[cells]
 
-    def _bins(self, count: int) -> np.ndarray:
+    def bins(self, count: int) -> np.ndarray:
+        """Each row's place among `count` equal bins of phase."""
         return np.rint(self.phases * count).astype(np.int64) % count
 
     def recurrence(self, values: np.ndarray, harmonics: int) -> tuple[np.ndarray, np.ndarray]:
@@ -97,7 +99,7 @@ class Sampling:
         Returns the sum of products between groups, and its variance were their phases unrelated.
         """
         bins = 4 * 2 ** int(np.ceil(np.log2(harmonics)))
-        cells = self.groups * bins + self._bins(bins)
+        cells = self.groups * bins + self.bins(bins)
         folded = np.bincount(cells, values, self.group_count * bins).reshape(-1, bins)
         spectra = np.fft.rfft(folded)[:, 1 : harmonics + 1]
         powers = np.abs(spectra) ** 2

@@ -12,7 +12,7 @@ from jaxsemi.fit.periodic.noise import Covariance, NoiseShape, fit_noise
 from jaxsemi.fit.periodic.posterior import NormalEquations, Posterior, average_over_priors
 from jaxsemi.fit.periodic.regression import Design, Regression
 from jaxsemi.fit.periodic.sampling import Sampling
-from jaxsemi.fit.periodic.trend import first_noise
+from jaxsemi.fit.periodic.trend import first_noise, with_drift
 
 MOST_ROUNDS = 10
 
@@ -40,10 +40,12 @@ def smooth(sampling: Sampling, values: np.ndarray) -> Smooth:
     count = len(values)
     harmonics = min(sampling.most_harmonics, int(np.clip(20_000 // count, 16, 48)))
     design = Design(sampling, Columns.for_sampling(sampling, harmonics))
-    state = Residuals(NoiseShape(), Jumps.none(count), Jumps.none(count))
+    # A first fit that trusted small measurement errors would pass through their rows.
+    state = Residuals(
+        NoiseShape(float(np.ptp(sampling.white) > 0)), Jumps.none(count), Jumps.none(count)
+    )
     regression = Regression(design, Covariance.of(sampling.elapsed, sampling.white, state.shape))
     posterior = _fit(regression, values, state.removed, None)
-    may_filter = True
     for attempt in range(MOST_ROUNDS):
         fitted = design.times(posterior.mean)
         residuals, cleaned = values - fitted, values - fitted - state.removed.effect
@@ -64,18 +66,21 @@ def smooth(sampling: Sampling, values: np.ndarray) -> Smooth:
             noise = Covariance.of(sampling.elapsed, sampling.white, shape)
 
         jumps = find_jumps(noise, residuals, resolution=1e-4 * fitted.std())
-        filtering = may_filter and not jumps.follow_phase(sampling)
-        may_filter = filtering or wider or not attempt
-        removed = jumps if filtering else jumps.overwhelming(residuals)
+        removed = jumps.stray(sampling, noise)
         moved = noise.whiten(removed.effect - state.removed.effect)
-        if wider or shape != state.shape:
+        same_model, state = shape == state.shape and not wider, Residuals(shape, jumps, removed)
+        if not same_model:
             regression = Regression(design, noise)
-        elif moved @ moved < posterior.noise * (4 + count / 20):
-            state = Residuals(shape, jumps, removed)
+        if not same_model or moved @ moved > posterior.noise:
+            posterior = _fit(regression, values, removed, posterior)
+        # The test loosens, because a borderline jump may go in and out for ever.
+        if same_model and moved @ moved < posterior.noise * (4 + count * attempt**2 / 16):
             break
-        state = Residuals(shape, jumps, removed)
-        posterior = _fit(regression, values, removed, posterior)
-    curve = _curve(regression, posterior, values - design.times(posterior.mean), state.removed)
+    residuals = values - design.times(posterior.mean)
+    curve = _curve(regression, posterior, residuals, state.removed)
+    level, spikes = curve.coefficients[0] - posterior.mean[0], state.removed.spikes
+    lasting = residuals - spikes + (spikes.mean() - level if level else 0)
+    curve = with_drift(curve, sampling, lasting, state.shape)
     return Smooth(curve, state, posterior.noise, posterior.parameters)
 
 

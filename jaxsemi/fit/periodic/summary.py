@@ -92,10 +92,12 @@ def describe(fit: "PeriodicFit") -> str:
 
 def _noise(fit: "PeriodicFit") -> str:
     total, red, white, time = fit.noise
+    errors = fit.series.errors
+    stated = "" if errors is None else f"; the median stated error is {np.median(errors):.3g}"
     if not red:
-        return f"s.d. {total:.3g}, uncorrelated"
+        return f"s.d. {total:.3g}, uncorrelated{stated}"
     parts = f" (red {red:.3g}, white {white:.3g})" if white > red / 20 else ""
-    return f"s.d. {total:.3g}{parts}, correlated over {time:.2g} periods"
+    return f"s.d. {total:.3g}{parts}, correlated over {time:.2g} periods{stated}"
 
 
 def _jumps(fit: "PeriodicFit", jumps: dict[str, Any]) -> str:
@@ -103,11 +105,11 @@ def _jumps(fit: "PeriodicFit", jumps: dict[str, Any]) -> str:
         return "none"
     time, size, _ = fit.jumps.iloc[0]
     found = f"{jumps['detected']:,}, the largest {size:+.3g} at {time_name(time)}"
-    if jumps["filtered"] < jumps["detected"]:
+    if not jumps["filtered"]:
         return f"{found}; counted as part of the curve"
-    if jumps["added_to_level"]:
-        return f"{found}; filtered out, but for their mean, {jumps['added_to_level']:+.3g}"
-    return f"{found}; filtered out"
+    share = "all" if jumps["filtered"] == jumps["detected"] else f"{jumps['filtered']:,}"
+    mean = f", but for their mean, {jumps['added_to_level']:+.3g}" * bool(jumps["added_to_level"])
+    return f"{found}; {share} filtered out{mean}"
 
 
 def _held_out(fit: "PeriodicFit") -> str:

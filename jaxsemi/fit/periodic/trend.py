@@ -8,8 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from jaxsemi.fit.periodic.curve import Curve
 from jaxsemi.fit.periodic.noise import Covariance, NoiseShape, fit_noise
 from jaxsemi.fit.periodic.regression import Design, Regression
+from jaxsemi.fit.periodic.sampling import Sampling
 
 EVIDENCE_FOR_TREND = 2.0
 
@@ -32,6 +34,27 @@ def first_noise(design: Design, coefficients: np.ndarray, residuals: np.ndarray)
         for shape in (all_noise, around_trend)
     )
     return around_trend if within > without + EVIDENCE_FOR_TREND else all_noise
+
+
+def with_drift(curve: Curve, sampling: Sampling, residuals: np.ndarray, shape: NoiseShape) -> Curve:
+    """The curve with noise that lasts for cycles, such as a shift of level, added to its trend.
+
+    That is the residuals' means over stretches of two cycles or more, shrunk for what fades.
+    """
+    stretches = curve.columns.trend_terms - 1
+    if shape.time < 0.5 or stretches < 2:
+        return curve
+    position = (sampling.elapsed - sampling.elapsed[0]) / sampling.span
+    index = np.minimum(position * stretches, stretches - 1).astype(int)
+    rows, times, sums = (
+        np.bincount(index, values) for values in (None, sampling.cycles, residuals)
+    )
+    times, sums, rows = times[rows > 0], sums[rows > 0], rows[rows > 0]
+    shared = shape.ratio * min(2 * shape.time * stretches / sampling.span, 1)
+    drift = np.exp(-0.5 / shape.time) * shared * sums / (shared * rows + 1 + shape.ratio - shared)
+    mean = rows @ drift / rows.sum()
+    coefficients = np.append(curve.coefficients[0] + mean, curve.coefficients[1:])
+    return replace(curve, coefficients=coefficients, drift=(times / rows, drift - mean))
 
 
 def _log_evidence(regression: Regression, values: np.ndarray) -> float:

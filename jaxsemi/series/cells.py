@@ -62,7 +62,8 @@ def plain_name(name: str) -> str:
 def present(cells: pd.Series, codes: tuple[str, ...] = ()) -> pd.Series:
     """Trimmed text, with nothing where it says that the entry is missing."""
     cells = cells.astype("str").str.strip()
-    return cells.mask(cells.isin([*MISSING, *codes]))
+    missing = cells.isin([*MISSING, *codes])
+    return cells.mask(missing) if missing.any() else cells
 
 
 def bad_cell(cells: pd.Series, bad: np.ndarray | pd.Series, complaint: str) -> InputError:

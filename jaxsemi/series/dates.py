@@ -1,6 +1,7 @@
 """Dates and times of day written as text. A column is read in one way, or refused."""
 
 import re
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,14 @@ import pyarrow.compute as pc
 from jaxsemi.core.errors import InputError, unknown
 from jaxsemi.series.cells import MONTHS, bad_cell
 
-_STAMP = (
-    r"(?i)^(?P<date>.*?)(?:(?:^|[T\s,_]+)(?P<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[ap]m)?)"
-    r"\s*(?P<offset>Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)?)?$"
+_CLOCK_START = r"(?:^|[Tt\s,_]+)\d\d?:\d"
+_CLOCK = (
+    r"(?i)^[T\s,_]*(?P<hour>\d+):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
+    r"\s*(?P<half>[ap]m)?\s*(?P<utc>Z|UTC|GMT)?"
+    r"(?:(?P<sign>[-+])(?P<offset_hour>\d\d?):?(?P<offset_minute>\d\d)?)?$"
 )
-_CLOCK = r"(?i)(?P<hour>\d+):(?P<minute>\d\d):?(?P<second>[\d.]*)\s*(?P<half>[ap]?)"
-_ORDERS = {"ymd": ["%Y-%m-%d"], "dmy": ["%d-%m-%Y", "%d-%m-%y"], "mdy": ["%m-%d-%Y", "%m-%d-%y"]}
-_SHORT_YMD = "%y-%m-%d"
+_LONGEST_DATE = 40
+_ORDERS = {"dmy": ["%d-%m-%Y", "%d-%m-%y"], "mdy": ["%m-%d-%Y", "%m-%d-%y"], "ymd": ["%y-%m-%d"]}
 _PLAIN = [
     *["%Y-%m-%d", "%Y-%m", "%m-%Y", "%Y-m-%m", "%G-w-%V-%u"],
     *["%d-%b-%Y", "%b-%d-%Y", "%Y-%b-%d", "%b-%Y", "%Y-%b", "%d-%b-%y", "%b-%d-%y"],
@@ -39,24 +41,34 @@ def parse_dates(text: pd.Series, order: str | None = None) -> tuple[pd.Index, pd
         return clock, clock, []
     except pa.ArrowInvalid:
         pass
-    parts = pc.extract_regex(pc.replace_substring(cells, "\n", " "), _STAMP)
-    (days, day_of), (clocks, clock_of), (offsets, offset_of) = map(_distinct, parts.flatten())
+    (days, day_of), (clocks, clock_of) = map(_distinct, _split(cells))
     dates, notes = _read_days(days, order, text, day_of)
-    clock = _spread(dates, day_of) + _spread(_read_clocks(clocks), clock_of)
-    if (bad := clock.isna() & text.notna().to_numpy()).any():
-        raise bad_cell(text, bad, "has an impossible time of day; correct it")
-    if (offsets == "").all():
+    times, offsets = _read_clocks(clocks)
+    clock = _spread(dates, day_of) + _spread(times, clock_of)
+    if (bad := clock.isna() & (day_of >= 0)).any():
+        raise bad_cell(text, bad, "has no time of day such as 17:00, 5:00 pm or 17:00:00+01:00")
+    if offsets.isna().all():
         return clock, clock, notes
-    shifts = _spread(pd.TimedeltaIndex(offsets.map(_read_offset)), offset_of)
-    if (bad := shifts.isna() & text.notna().to_numpy()).any():
+    instants = clock - _spread(offsets, clock_of)
+    if (bad := instants.isna() & (day_of >= 0)).any():
         raise bad_cell(text, bad, "has no offset from UTC, though other times do; add it")
-    return (clock - shifts).tz_localize("UTC"), clock, notes
+    return instants.tz_localize("UTC"), clock, notes
+
+
+def _split(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Each cell's date, and the rest. Cutting is much quicker than capturing with a pattern."""
+    found = pc.find_substring_regex(cells, _CLOCK_START).fill_null(-1).to_numpy()
+    cuts = np.where(found < 0, _LONGEST_DATE, np.minimum(found, _LONGEST_DATE))
+    choices, places = pd.factorize(cuts)
+    before = [pc.utf8_slice_codeunits(cells, 0, place) for place in places]
+    after = [pc.utf8_slice_codeunits(cells, place, 2**20) for place in places]
+    return pc.choose(choices, *before), pc.choose(choices, *after)
 
 
 def _distinct(part: pa.Array) -> tuple[pd.Series, np.ndarray]:
     """A million timestamps have few distinct days, and each is parsed once."""
-    encoded = part.dictionary_encode()
-    return encoded.dictionary.to_pandas(), encoded.indices.fill_null(-1).to_numpy()
+    codes, distinct = pd.factorize(part.to_pandas())
+    return pd.Series(distinct), codes
 
 
 def _spread(distinct: pd.Index, codes: np.ndarray) -> pd.Index:
@@ -68,16 +80,11 @@ def _read_days(
 ) -> tuple[pd.DatetimeIndex, list[str]]:
     if (days == "").all():
         raise bad_cell(text, text.notna(), "has no date; name both columns, as in --time Date,Time")
-    dotted = order is None and days.str.fullmatch(r"\d\d?\.\d\d?\.\d+").all()
-    forms = [form for name in _ORDERS if order in (None, name) for form in _ORDERS[name]]
-    forms = (
-        _ORDERS["dmy"] if dotted else [*_PLAIN, *forms, *[_SHORT_YMD] * (order in (None, "ymd"))]
-    )
     spelled = _respelled(days)
     # Trying a form costs little on the first days, and a wrong form fails there.
     readings = {
         form: pd.DatetimeIndex(pd.to_datetime(spelled, format=form, errors="coerce"))
-        for form in dict.fromkeys(forms)
+        for form in _possible_forms(days, order)
         if pd.to_datetime(spelled[:20], format=form, errors="coerce").notna().any()
     }
     complete = {form: dates for form, dates in readings.items() if dates.notna().all()}
@@ -92,8 +99,17 @@ def _read_days(
         raise InputError(
             f"years as short as in {days[0]!r} leave the century open; use four digits"
         )
-    told = form.lower() in ("%d-%m-%y", "%m-%d-%y") and (form != "%Y-%m-%d")
+    told = form not in _PLAIN
     return dates, [f"Read dates such as {days[0]} as {_in_words(dates[0])}."] * told
+
+
+def _possible_forms(days: pd.Series, order: str | None) -> list[str]:
+    if order is None and days.str.fullmatch(r"\d\d?\.\d\d?\.\d+").all():
+        return _ORDERS["dmy"]  # Nobody puts the month first among dots.
+    # Jan-05 is a month of 2005 only if its neighbours are other months, and not other days.
+    months = days.str[:3]
+    monthly = ["%b-%y"] * bool((months != months.shift()).all())
+    return [*_PLAIN, *monthly, *(_ORDERS[order] if order else chain(*_ORDERS.values()))]
 
 
 def _respelled(days: pd.Series) -> pd.Series:
@@ -138,19 +154,24 @@ def _in_words(date: pd.Timestamp) -> str:
     return f"{date.day} {date.month_name()} {date.year}"
 
 
-def _read_clocks(clocks: pd.Series) -> pd.TimedeltaIndex:
-    spelled = pa.array(clocks.replace("", "0:00").str.replace(",", "."), pa.large_string())
-    *fields, half = (part.to_pandas() for part in pc.extract_regex(spelled, _CLOCK).flatten())
-    hour, minute, second = (field.replace("", "0").astype(float) for field in fields)
+def _read_clocks(clocks: pd.Series) -> tuple[pd.TimedeltaIndex, pd.TimedeltaIndex]:
+    """The time since midnight, and the offset from UTC. Each is NaT where it cannot be read."""
+    found = pc.extract_regex(pa.array(clocks.replace("", "0:00")), _CLOCK)
+    parts = pd.DataFrame(
+        {field.name: pc.struct_field(found, field.name).to_pandas() for field in found.type}
+    )
+
+    def number(name: str) -> pd.Series:
+        return parts[name].replace("", "0").str.replace(",", ".").astype("float64[pyarrow]")
+
+    hour, minute, second = (number(name).astype(float) for name in ("hour", "minute", "second"))
+    half = parts.half.str.lower()
     possible = (minute < 60) & (second < 61) & (hour <= np.where(half == "", 24, 12))
-    hour = hour.where(half == "", hour % 12 + 12 * (half.str.lower() == "p"))
-    micros = ((hour * 3600 + minute * 60 + second) * 1e6).round()
-    return pd.TimedeltaIndex(micros.where(possible).to_numpy().astype("timedelta64[us]"))
+    hour = hour.where(half == "", hour % 12 + 12 * (half == "pm"))
+    offset = (3600 * number("offset_hour") + 60 * number("offset_minute")).astype(float)
+    offset = offset.mask(parts.sign == "-", -offset).mask(parts.utc + parts.sign == "")
+    return _duration((3600 * hour + 60 * minute + second).where(possible)), _duration(offset)
 
 
-def _read_offset(offset: str) -> pd.Timedelta:
-    if not offset:
-        return pd.NaT
-    match = re.search(r"([-+])(\d\d?):?(\d\d)?$", offset)
-    sign, hours, minutes = match.groups("0") if match else ("+", "0", "0")
-    return pd.Timedelta(minutes=int(f"{sign}1") * (60 * int(hours) + int(minutes)))
+def _duration(seconds: pd.Series) -> pd.TimedeltaIndex:
+    return pd.TimedeltaIndex((seconds * 1e6).round().to_numpy().astype("timedelta64[us]"))

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxsemi.core.errors import InputError
-from jaxsemi.series.cells import Look, look_of
+from jaxsemi.series.cells import Look, look_of, plain_name
 from jaxsemi.series.layout import Layout, filled, find_layout
 
 
@@ -38,8 +38,8 @@ _SPACES = (r"[ \t]{2,}|\t", " ")
 DIALECTS = (
     Dialect("tab-separated text", "\t"),
     Dialect("semicolon-separated text", ";"),
-    Dialect("comma-separated text", ","),
     Dialect("bar-separated text", "|"),
+    Dialect("comma-separated text", ","),
     Dialect("aligned text", " ", (_SPACES,)),
     # A timestamp, or a name, may have a space of its own.
     Dialect("aligned text", " ", (_SPACES, (r"([-/.]\d+) (\d\d?:\d\d)", r"\1T\2"))),
@@ -60,7 +60,7 @@ class Head(NamedTuple):
     def header(self) -> list[str]:
         return [] if self.layout.header is None else self.rows[self.layout.header]
 
-    def merit(self) -> tuple[bool, float, bool]:
+    def merit(self, wanted: Sequence[str]) -> tuple[bool, bool, float, bool]:
         """The right dialect gives a name for each column, and cuts no number or date in two."""
         body, width = self.rows[self.layout.start :], self.layout.width
         used = max(map(filled, body[:20]), default=0)
@@ -68,7 +68,8 @@ class Head(NamedTuple):
         looks = [look_of(cell) for row in body for cell in row]
         data, garbled = looks.count(Look.DATUM), looks.count(Look.GARBLED)
         clean = round(data / max(data + garbled, 1), 1)
-        return named and width > 1, clean, named if self.header else width > 1
+        found = set(map(plain_name, wanted)) <= set(map(plain_name, self.header))
+        return found, named and width > 1, clean, named if self.header else width > 1
 
 
 def choose_dialect(text: str, wanted: Sequence[str]) -> Head:
@@ -82,7 +83,7 @@ def choose_dialect(text: str, wanted: Sequence[str]) -> Head:
             heads.append(Head(dialect, rows, lines, layout))
     if not heads:
         raise InputError("it has no rows of numbers; check that this is the right file")
-    return max(heads, key=Head.merit)
+    return max(heads, key=lambda head: head.merit(wanted))
 
 
 def split_rows(text: str, dialect: Dialect) -> tuple[list[list[str]], list[int]]:

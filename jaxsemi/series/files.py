@@ -51,7 +51,8 @@ def _read_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Tabl
             raise unknown("sheet", sheet, names)
         tables = []
         for name in names if sheet is None else [sheet]:
-            rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            cells = workbook.get_sheet_by_name(name, load_merged_cells=False)
+            rows = cells.to_python(skip_empty_area=False)
             if table := _sheet_table(rows, wanted, f"sheet {name!r}"):
                 tables.append(table)
                 if all(map(table.has, wanted)):

@@ -118,15 +118,17 @@ def suspected_code(values: np.ndarray) -> float | None:
     >>> suspected_code(np.array([31.0, -999, 40, 35])), suspected_code(np.array([900.0, 999, 40]))
     (-999.0, None)
     """
-    coded = np.isin(values, _CODES) | np.isin(values, _CODES.astype(np.float32))
-    coded |= np.isfinite(values) & (np.abs(values) >= _HUGE)
-    others = values[~coded & np.isfinite(values)]
+    values = values[np.isfinite(values)]
+    coded = pd.Index(values).isin([*_CODES, *_CODES.astype(np.float32).tolist()])
+    huge = np.abs(values) >= _HUGE
+    coded |= huge & (np.abs(values[~huge]).max(initial=0) < _HUGE / 1e8)
+    others = values[~coded]
     if not coded.any() or len(others) < 2:
         return None
     low, high = others.min(), others.max()
     most_repeats = np.unique(others, return_counts=True)[1].max()
     for code, count in zip(*np.unique(values[coded], return_counts=True), strict=True):
-        far = max(low - code, code - high) > (high - low) * (1 if abs(code) < _HUGE else 1e6)
+        far = max(low - code, code - high) > (high - low)
         heaped = code < 0 and count >= 5 * most_repeats
         if far or heaped or code < 0 <= low:
             return float(code)

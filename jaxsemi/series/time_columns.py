@@ -15,6 +15,7 @@ Numbers = Callable[[pd.Series], np.ndarray]
 """Reads a column of numbers with the table's own punctuation."""
 
 _NUMERIC = r"[-+−]?(?:\d*[.,]?\d+\.?|\d{1,3}(?:[.,'’\s]\d{3})+(?:[.,]\d+)?)(?:[eE][-+]?\d+)?"
+_PART = r"\d{1,4}(\.0*)?|[A-Za-z]{3,}\.?|[Qq]\d"
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _PARTS = {
     "year": (r"y+|yr|year|jahr", 1000, 9999),
@@ -44,7 +45,7 @@ def read_times(
         if clocks and len(parts) == 1 and _mostly(parts[0], rf"(?!{_NUMERIC}$).*"):
             return _from_one(parts[0] + " " + clocks[0], numbers, order)
         dates, notes = None, list[str]()
-        if not any(map(_is_year, parts)):
+        if not _mostly(parts[0][:200].astype("str"), _PART):
             times, notes = _from_one(parts.pop(0), numbers, order)
             if not times.dated:
                 raise InputError("the first must hold a date, or a year of four digits")
@@ -100,13 +101,6 @@ def _compact_dates(values: np.ndarray) -> pd.DatetimeIndex | None:
 def _named_part(cells: pd.Series) -> str | None:
     name = str(cells.name).strip("# ").lower()
     return next((part for part, (names, _, _) in _PARTS.items() if re.fullmatch(names, name)), None)
-
-
-def _is_year(cells: pd.Series) -> bool:
-    return _mostly(cells[:200].astype("str"), r"\d{4}(\.0*)?") and _named_part(cells) in (
-        "year",
-        None,
-    )
 
 
 def _part_values(cells: pd.Series, numbers: Numbers) -> tuple[np.ndarray, str | None]:

@@ -1,7 +1,8 @@
 """The study's own estimators, run once in float64 on a real series."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 import jax
@@ -12,13 +13,13 @@ from jaxsemi.autoregression.constraint import Constraint
 from jaxsemi.autoregression.least_squares import Fit, least_squares, weighted_least_squares
 from jaxsemi.autoregression.mean import Mean
 from jaxsemi.autoregression.one_step import one_step
-from jaxsemi.autoregression.sieve import Sieve
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.memory import require_memory
+from jaxsemi.fit.ar.compiling import compiled
 from jaxsemi.fit.ar.equations import Process, standardised
+from jaxsemi.fit.ar.weights import LatestLags, affordable_lags
 
 PLAIN, WEIGHTED, ONE_STEP = "least-squares", "weighted-least-squares", "one-step"
-_VARIANT = Sieve()
 
 
 class Model(NamedTuple):
@@ -82,44 +83,52 @@ class Estimation(NamedTuple):
     """The standard errors of least squares if the variance is constant."""
 
 
-@partial(jax.jit, static_argnames="mean")
 def _least_squares(mean: Mean, lags: Any, response: Any, start: Any) -> tuple[Fit, jax.Array]:
     fit = least_squares(mean, lags, response, start)
     return fit, mean.derivatives(fit.parameters, lags)
 
 
-_weighted = jax.jit(weighted_least_squares, static_argnames="mean")
-_one_step = jax.jit(one_step, static_argnames=("mean", "constraint"))
-
-
 def estimate(model: Model, process: Process, ends: np.ndarray) -> Estimation:
-    mean, constraint = model.mean, model.constraint
-    size = _VARIANT.footprint(len(ends), mean.order) + 8 * len(ends) * len(mean.names)
-    require_memory(4 * size, f"order {mean.order} on {len(ends):,} equations", "lower --order")
+    mean = model.mean
+    needed = 64 * len(ends) * (mean.order + len(mean.names))
+    require_memory(needed, f"order {mean.order} on {len(ends):,} equations", "lower --order")
     centre, scale = standardised(process.values[ends]) if model.unit_free else (0.0, 1.0)
     data = (
         (process.lags(ends, mean.order) - centre) / scale,
         (process.values[ends] - centre) / scale,
     )
-    with jax.enable_x64(True):
-        tries = [jax.device_get(_least_squares(mean, *data, start)) for start in model.starts]
-        plain, design = min(tries, key=lambda tried: (tried[0].failed, tried[0].variances[0]))
-        _check(plain, PLAIN, model)
-        fits = {PLAIN: plain, WEIGHTED: _weighted(mean, *data, _VARIANT, plain.parameters)}
-        if not constraint.is_empty:
-            fits[ONE_STEP] = _one_step(mean, *data, constraint, _VARIANT, plain.parameters)
-        fits = {name: jax.device_get(fit) for name, fit in fits.items()}
-    for name, fit in fits.items():
-        _check(fit, name, model)
+    fits, design = _run(model, *data)
     restore = np.eye(len(mean.names))
     if model.unit_free:
         restore[0] = [scale, *[-centre] * mean.order]
     estimates = {name: _in_units(fit, model, restore, centre, scale) for name, fit in fits.items()}
     directions, triangle = np.linalg.qr(design.T)
     classical = (
-        np.linalg.norm(restore @ np.linalg.inv(triangle), axis=1) * plain.variances[0] ** 0.5
+        np.linalg.norm(restore @ np.linalg.inv(triangle), axis=1) * fits[PLAIN].variances[0] ** 0.5
     )
     return Estimation(ends, estimates, directions, classical)
+
+
+def _run(model: Model, lags: np.ndarray, response: np.ndarray) -> tuple[dict[str, Fit], np.ndarray]:
+    """The fits, and D at least squares."""
+
+    def call(function: Callable[..., Any], **arguments: Any) -> Any:
+        program = compiled(function, lags.size, *{"constraint"}.intersection(arguments), "mean")
+        with jax.enable_x64(True):
+            return jax.device_get(program(model.mean, lags, response, **arguments))
+
+    tries = (call(_least_squares, start=start) for start in model.starts)
+    plain, design = min(tries, key=lambda tried: (tried[0].failed, tried[0].variances[0]))
+    _check(plain, PLAIN, model)
+    start, variant = plain.parameters, LatestLags(affordable_lags(*lags.shape))
+    fits = {PLAIN: plain, WEIGHTED: call(weighted_least_squares, variant=variant, start=start)}
+    if not (constraint := model.constraint).is_empty:
+        # To leave out some of what the law depends on would be to declare another constraint.
+        variant = variant if constraint.depends_on is None else LatestLags(constraint.dimension)
+        fits[ONE_STEP] = call(one_step, constraint=constraint, variant=variant, start=start)
+    for name, fit in fits.items():
+        _check(fit, name, model)
+    return fits, design
 
 
 def _check(fit: Fit, name: str, model: Model) -> None:

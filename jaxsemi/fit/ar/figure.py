@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 if TYPE_CHECKING:
     from jaxsemi.fit.ar.result import ARFit
 
-_SHOWN = 400
-"""The observations before the forecast."""
+_SHOWN = 320
+"""The steps before the forecast."""
 _MOST_POINTS = 5000
 _STYLE = {
     "text.parse_math": False,
@@ -39,7 +39,8 @@ def draw(fit: "ARFit", forecast: pd.DataFrame | None) -> Figure:
 
 def _draw_series(axes: Axes, fit: "ARFit", forecast: pd.DataFrame | None) -> None:
     series = fit.process.series
-    first = max(len(series) - _SHOWN, 0)
+    recent = np.count_nonzero(np.cumsum(fit.process.spacing.steps[::-1]) < _SHOWN)
+    first = max(len(series) - 1 - max(int(recent), 30), 0)
     times, values = series.times.clock.to_numpy(), series.values
     gaps = np.flatnonzero(~fit.process.spacing.linked[first:]) + 1
     broken = (
@@ -54,7 +55,7 @@ def _draw_series(axes: Axes, fit: "ARFit", forecast: pd.DataFrame | None) -> Non
         axes.plot(ahead, forecast.forecast, ".-", color="C0", markersize=3, label="forecast")
         band = ahead, forecast.lower, forecast.upper
         axes.fill_between(*band, color="C0", alpha=0.25, linewidth=0, label="95% interval")
-    shown = f" (the last {_SHOWN} rows)" * bool(first)
+    shown = f" (the last {len(series) - first} rows)" * bool(first)
     axes.set_title(f"Order {fit.order}, {fit.preferred}{shown}")
     axes.set(xlabel=series.time_name, ylabel=series.value_name)
     axes.legend(ncols=4, loc="lower right", bbox_to_anchor=(1, 0.98))
@@ -76,12 +77,10 @@ def _draw_correlations(axes: Axes, fit: "ARFit", standardised: np.ndarray) -> No
     placed = np.zeros(len(history))
     placed[ends] = (standardised - standardised.mean()) / standardised.std()
     lags = np.arange(1, min(max(25, 2 * fit.order), len(ends) // 3) + 1)
-    pairs = [history[lag:] >= fit.order + lag for lag in lags]
-    counts = np.maximum([paired.sum() for paired in pairs], 1)
-    sums = [
-        (placed[lag:] * paired) @ placed[:-lag] for lag, paired in zip(lags, pairs, strict=True)
-    ]
-    limit = np.minimum(1.96 / np.sqrt(counts), 1)
-    axes.fill_between(lags, -limit, limit, color="0.9", step="mid")
-    axes.bar(lags, np.where(counts >= 10, sums / counts, 0), width=0.5, color="0.25")
+    counts = np.array([np.count_nonzero(history >= fit.order + lag) for lag in lags])
+    lags, counts = lags[counts >= 10], counts[counts >= 10]
+    sums = [(placed * (history >= fit.order + lag))[lag:] @ placed[:-lag] for lag in lags]
+    axes.bar(lags, 2 * 1.96 / np.sqrt(counts), 1, -1.96 / np.sqrt(counts), color="0.9")
+    axes.bar(lags, sums / counts, width=0.5, color="0.25")
+    axes.use_sticky_edges = False
     axes.set(title="Their autocorrelation (grey: 95% range of chance)", xlabel="lag")

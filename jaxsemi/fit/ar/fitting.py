@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from jaxsemi.autoregression.constraint import Constraint
 from jaxsemi.autoregression.mean import Mean, deepest_lag
@@ -17,6 +18,7 @@ from jaxsemi.fit.ar.estimates import Estimation, Model, estimate, linear_mean
 from jaxsemi.fit.ar.influence import driving_observations
 from jaxsemi.fit.ar.order import choose_order, default_largest
 from jaxsemi.fit.ar.result import ARFit
+from jaxsemi.fit.ar.weights import affordable_lags
 from jaxsemi.series.series import as_series
 from jaxsemi.series.wording import counted
 
@@ -24,6 +26,8 @@ LARGEST_ORDER = 100
 CONSTRAINTS = ("independent", "symmetric")
 
 
+# NumPy's matrices here are tall and thin, and its threads would only wait for each other.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
 def fit_ar(
     values: Any,
     order: int | None = None,
@@ -86,6 +90,8 @@ def fit_ar(
         without, warning = _without_drivers(process, model, drivers, others)
         warnings.append(warning)
     notes = process.series.notes + ([choice.note] if choice else [])
+    if (used := affordable_lags(len(estimation.ends), order)) < order:
+        notes.append(f"To save memory, the weights depend on the latest {counted(used, 'lag')}.")
     return ARFit(process, model, estimation, tests, choice, drivers, without, notes, warnings)
 
 

@@ -11,7 +11,6 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from jaxsemi.autoregression.mean import Mean
 from jaxsemi.core.errors import InputError
 from jaxsemi.fit.ar.equations import Process
 from jaxsemi.fit.ar.estimates import Estimate, Model
@@ -32,20 +31,9 @@ def forecast(
         raise InputError(f"level {level} is outside (0, 1); 0.95 gives 95% intervals")
     if not can_forecast(process, order):
         raise InputError("a gap falls among the last lags, so there is no forecast; lower --order")
-    generator, latest = np.random.default_rng(0), process.values[: -order - 1 : -1]
-    stride = 1 + len(ends) // _ROWS_FOR_SCALE
-    lags = process.lags(ends[::stride], order)
-    scale_at = _scale_function(lags, fit.scales[::stride])
-    shocks = (fit.residuals - fit.residuals.mean())[::stride] / scale_at(lags)
-
-    def noise(recent: np.ndarray) -> np.ndarray:
-        return scale_at(recent) * generator.choice(shocks, FUTURES)
-
+    latest = process.values[: -order - 1 : -1]
     with np.errstate(all="ignore"):
-        futures = _run(model.mean, _draws(fit, generator), latest, horizon, noise)
-        # A linear mean carries expectations forward exactly.
-        expected = _run(model.mean, fit.values[:, None], latest, horizon, lambda _: 0.0)
-        paths = np.hstack([expected if model.linear else futures.mean(axis=1)[:, None], futures])
+        paths = _paths(model, fit, latest, horizon, *_shocks(process, fit, ends, order))
         if transform.differences:
             paths = transform.forward(process.series.values[-1:]) + np.cumsum(paths, axis=0)
         lower, upper = np.quantile(paths[:, 1:], [(1 - level) / 2, (1 + level) / 2], axis=1)
@@ -63,20 +51,42 @@ def can_forecast(process: Process, order: int) -> bool:
     return bool(process.history[-1] >= order - 1)
 
 
-def _run(
-    mean: Mean, parameters: np.ndarray, latest: np.ndarray, horizon: int, noise: Callable
+def _paths(
+    model: Model,
+    fit: Estimate,
+    latest: np.ndarray,
+    horizon: int,
+    shocks: np.ndarray,
+    scale_at: Callable[[np.ndarray], np.ndarray],
 ) -> np.ndarray:
-    """The recursion, as (horizon, futures). `parameters` is (d, futures)."""
-    recent, steps = np.tile(latest, (parameters.shape[1], 1)), []
-    for _ in range(horizon):
-        steps.append(mean(parameters, recent) + noise(recent))
-        recent = np.column_stack([steps[-1], recent[:, :-1]])
-    return np.array(steps)
+    """For each step ahead, the forecast and then the futures."""
+    generator = np.random.default_rng(0)
+    # The error of θ̂ enters to first order, as in its covariance: a full draw would bias a curve.
+    nudge = 1.0 if model.linear else 1e-3
+    nudged = fit.values[:, None] + nudge * fit.root @ generator.normal(
+        size=(len(fit.root), FUTURES)
+    )
+    recent, paths = np.tile(latest, (1 + FUTURES, 1)), np.empty((horizon, 1 + FUTURES))
+    for step in paths:
+        step[:] = model.mean(fit.values, recent)
+        futures = step[1:]
+        if not model.linear:  # A linear mean carries the forecast itself forward exactly.
+            step[0] = futures.mean()
+        futures += (model.mean(nudged, recent[1:]) - futures) / nudge
+        futures += scale_at(recent[1:]) * generator.choice(shocks, FUTURES)
+        recent = np.column_stack([step, recent[:, :-1]])
+    return paths
 
 
-def _draws(fit: Estimate, generator: np.random.Generator) -> np.ndarray:
-    normals = generator.standard_normal((len(fit.values), FUTURES))
-    return fit.values[:, None] + fit.root @ normals
+def _shocks(
+    process: Process, fit: Estimate, ends: np.ndarray, order: int
+) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+    """Standardised residuals, and the function σ̂ that scales them."""
+    stride = 1 + len(ends) // _ROWS_FOR_SCALE
+    lags = process.lags(ends[::stride], order)
+    scale_at = _scale_function(lags, fit.scales[::stride])
+    shocks = fit.residuals[::stride] / scale_at(lags)
+    return shocks - shocks.mean(), scale_at
 
 
 def _scale_function(lags: np.ndarray, scales: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:

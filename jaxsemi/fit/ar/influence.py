@@ -22,14 +22,14 @@ def driving_observations(estimation: Estimation, depth: int) -> tuple[list[int],
     while len(found) < _MOST:
         leverages = np.einsum("ij,ij->i", directions, directions)
         shares = (residuals / np.linalg.norm(residuals)) ** 2
-        high = leverages * (leverages > max(LARGEST_SHARE, 8 * size / count))
+        high = leverages * (leverages > max(LARGEST_SHARE, 5 * size / count))
         large = shares * (shares > max(LARGEST_SHARE, 25 / count))
         if not (high.any() or large.any()):
             break
         blame = np.zeros(ends[-1] + 1)
         blame[ends] = shares
         for lag in range(1, depth + 1):
-            blame[ends - lag] += leverages
+            blame[ends - lag] += leverages - 3 * size / count  # An ordinary equation clears.
         worst = ends[np.argmax(high + large)]
         found.append(int(worst - depth + blame[worst - depth : worst + 1].argmax()))
         kept = (ends < found[-1]) | (ends > found[-1] + depth)

@@ -1,0 +1,27 @@
+"""Keeping the estimate of σ²(x) within memory on a very long series."""
+
+from typing import Any
+
+from jaxsemi.autoregression.sieve import Sieve
+from jaxsemi.autoregression.variant import Smoother, Variant
+from jaxsemi.core.parameters import parameter
+
+_MOST_REALS = 2**28
+
+
+class LatestLags(Variant):
+    """The sieve, given only the latest lags. Any weights leave weighted least squares valid."""
+
+    count: int = parameter(help="How many.")
+
+    def given(self, conditions: Any) -> Smoother:
+        return Sieve().given(conditions[: self.count])
+
+    def footprint(self, length: int, conditions: int) -> int:
+        return Sieve().footprint(length, min(conditions, self.count))
+
+
+def affordable_lags(length: int, order: int) -> int:
+    """All of them, unless the series has hundreds of thousands of rows."""
+    within = (k for k in range(order, 1, -1) if Sieve().footprint(length, k) <= _MOST_REALS)
+    return next(within, 1)

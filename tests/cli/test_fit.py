@@ -1,0 +1,74 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from jaxsemi.cli.main import main
+
+
+@pytest.fixture
+def fit(tmp_path, monkeypatch, capsys):
+    """Run `jaxsemi fit` beside a logger's file, whose daily peak is at 18:00 local time."""
+    monkeypatch.chdir(tmp_path)
+    times = pd.date_range("2023-10-21", periods=405, freq="h", tz="Europe/Berlin")
+    noise = np.random.default_rng(0).normal(size=len(times))
+    load = 100 + 20 * np.cos(2 * np.pi * (times.hour.to_numpy() - 18) / 24) + noise
+    load[100] = -999
+    columns = {"Datum": times.strftime("%d.%m.%Y"), "Zeit": times.strftime("%H:%M"), "Last": load}
+    frame = pd.DataFrame(columns)
+    frame = pd.concat([frame.assign(Ort="Nord"), frame.assign(Ort="Süd", Last=0.5)])
+    text = "Netzlast 2023\n\n" + frame.to_csv(index=False, sep=";", decimal=",")
+    (tmp_path / "load.csv").write_text(text, encoding="cp1252")
+
+    def run(command):
+        with pytest.raises(SystemExit) as stop:
+            main(["fit", *command.split()])
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+READ = "load.csv --time Datum,Zeit --value Last --where Ort=Nord"
+READY = f"{READ} --na -999 --tz Europe/Berlin"
+
+
+def test_periodic(fit, tmp_path):
+    status, output, progress = fit(f"periodic {READY} --period 1d")
+    folder = tmp_path / "results" / "load-periodic"
+    assert status == 0
+    assert "Skipped 1 row with a missing value (line 104)" in output
+    assert "load-periodic" in progress
+    assert json.loads((folder / "fit.json").read_text())["observations"] == 404
+    curve = pd.read_csv(folder / "curve.csv")
+    np.testing.assert_allclose(curve.estimate, 100 - 20 * np.sin(2 * np.pi * curve.phase), atol=1)
+
+
+def test_autoregression(fit, tmp_path):
+    status, output, _ = fit(f"ar {READY} --order 2 --horizon 3 --out here")
+    record = json.loads((tmp_path / "here" / "fit.json").read_text())
+    assert (status, record["observations"], record["gaps"]) == (0, 400, 1)
+    assert list(record["estimates"]) == ["least-squares", "weighted-least-squares"]
+    assert record["estimates"]["least-squares"]["mean"] == pytest.approx(100, abs=3)
+    assert "weighted-least-squares" in output
+    assert len(pd.read_csv(tmp_path / "here" / "forecast.csv")) == 3
+
+
+@pytest.mark.parametrize(
+    ("command", "advice"),
+    [
+        (f"periodic {READ} --period 1d", "--na -999"),
+        (f"periodic {READY} --period 24", "24h"),
+        (f"ar {READ} --na -999", "--tz"),
+        (f"ar {READY} --where Ort", "NAME=VALUE"),
+        (f"ar {READY} --mean a*x1 --start a=big", "not a number"),
+        (f"ar {READY} --horizon 0", "horizon"),
+        (f"ar {READY} --out load.csv", "is a file"),
+        ("ar none.csv --value 1", "none.csv"),
+    ],
+)
+def test_bad_input_gets_one_message_and_writes_nothing(fit, tmp_path, command, advice):
+    status, output, message = fit(command)
+    assert (status, output, message.count("\n")) == (2, "", 1)
+    assert advice in message
+    assert [path.name for path in tmp_path.iterdir()] == ["load.csv"]

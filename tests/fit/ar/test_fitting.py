@@ -1,0 +1,224 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import least_squares
+from statsmodels.tsa.ar_model import AutoReg, ar_select_order
+
+from jaxsemi import InputError, fit_ar
+from jaxsemi.fit.ar.equations import Process
+from jaxsemi.fit.ar.estimates import estimate
+from jaxsemi.fit.ar.influence import driving_observations
+from jaxsemi.fit.ar.order import choose_order
+from jaxsemi.fit.ar.weights import affordable_lags
+from jaxsemi.series.series import as_series
+from tests.checks import assert_mean, assert_mean_differs
+
+BOTH = ["independent", "symmetric"]
+
+
+def test_least_squares_is_that_of_statsmodels(simulate):
+    values = simulate(0)
+    fit, model = fit_ar(values, 2), AutoReg(values, 2)
+    plain, peer = fit.record()["estimates"]["least-squares"], model.fit()
+    assert fit.observations == peer.nobs == 400
+    assert list(plain["parameters"]) == ["intercept", "ar1", "ar2"]
+    np.testing.assert_allclose(list(plain["parameters"].values()), peer.params, rtol=1e-10)
+    np.testing.assert_allclose(list(plain["classical_standard_errors"].values()), peer.bse)
+    np.testing.assert_allclose(list(plain["standard_errors"].values()), model.fit("HC0").bse)
+    assert plain["innovation_variance"] == pytest.approx(peer.sigma2)
+    assert plain["mean"] == pytest.approx(peer.params[0] / (1 - peer.params[1:].sum()))
+
+
+@pytest.mark.parametrize(("offset", "scale"), [(1e9, 1), (0, 1e-9), (0, 1e100)])
+def test_offset_and_units_change_nothing(simulate, offset, scale):
+    values = simulate(1, tilt=0.5)
+    fit, moved = (fit_ar(v, 2, constraint=BOTH) for v in (values, offset + scale * values))
+    for name, first in fit.estimates.items():
+        other = moved.estimates[name]
+        np.testing.assert_allclose(other.values[1:], first.values[1:], rtol=1e-5)
+        np.testing.assert_allclose(other.standard_errors[1:], first.standard_errors[1:], 1e-5)
+        np.testing.assert_allclose(np.subtract(other.mean, [offset, 0]) / scale, first.mean, 1e-5)
+    np.testing.assert_allclose((moved.forecast() - offset) / scale, fit.forecast(), atol=1e-4)
+    assert moved.tests["symmetry"].statistic == pytest.approx(fit.tests["symmetry"].statistic, 1e-4)
+
+
+def test_lags_bridge_no_gap(simulate):
+    values = simulate(2, length=405)
+    values[200] = np.nan
+    rows = np.column_stack([values[2:], np.ones(403), values[1:-1], values[:-2]])
+    rows = rows[~np.isnan(rows).any(axis=1)]
+    present = np.flatnonzero(~np.isnan(values))
+    for fit in fit_ar(values, 2), fit_ar(values[present][::-1], 2, times=present[::-1]):
+        assert fit.observations == len(rows) == 400
+        expected = np.linalg.lstsq(rows[:, 1:], rows[:, 0])[0]
+        np.testing.assert_allclose(fit.estimates["least-squares"].values, expected)
+        assert "1 gap" in fit.summary()
+
+
+@pytest.mark.parametrize(
+    ("transform", "undo"),
+    [
+        ("log", np.exp),
+        ("log10", lambda values: 10**values),
+        ("diff", lambda values: np.cumsum([5, *values])),
+        ("log-diff", lambda values: np.exp(np.cumsum([0, *values]))),
+    ],
+)
+def test_transforms_are_undone_in_forecasts(simulate, transform, undo):
+    values = simulate(3) / 10
+    plain, fit = fit_ar(values, 2), fit_ar(undo(values), 2, transform=transform)
+    np.testing.assert_allclose(fit.parameters, plain.parameters, rtol=1e-8)
+    expected = undo(np.append(values, plain.forecast(4).forecast))[-4:]
+    np.testing.assert_allclose(fit.forecast(4).forecast, expected, rtol=1e-8)
+    np.testing.assert_allclose(
+        fit.forecast(1).lower, undo(np.append(values, plain.forecast(1).lower))[-1], 1e-5
+    )
+
+
+@pytest.mark.parametrize("criterion", ["aic", "bic"])
+def test_orders_are_compared_on_a_common_sample(simulate, criterion):
+    values = simulate(4, length=5000)
+    choice = choose_order(Process.of(as_series(values), None), 6, criterion)
+    peer = getattr(ar_select_order(values, 6, criterion), criterion)
+    expected = np.array([peer[tuple(range(1, p + 1)) or 0] for p in range(7)])
+    np.testing.assert_allclose(choice.values, expected - expected.min(), atol=1e-6)
+    assert choice.equations == 4994
+
+
+def test_the_chosen_order_is_fitted_to_all_its_equations(simulate):
+    values = simulate(5)
+    for t in range(2, len(values)):
+        values[t] -= 0.6 * values[t - 2]
+    fit = fit_ar(values, max_order=2)
+    assert (fit.order, fit.observations) == (2, 400)
+    assert "BIC chose order 2" in fit.summary()
+
+
+@pytest.fixture(scope="module")
+def futures(simulate):
+    """Fits to series whose variance changes, with the three values that follow each."""
+    return [(fit_ar(v[:402], 2), v[402:]) for v in simulate(6, 250, "skewed", 0.7, 405)]
+
+
+def test_weights_lower_the_error(futures):
+    errors = np.array(
+        [[(e.values[1] - 0.5) ** 2 for e in fit.estimates.values()] for fit, _ in futures]
+    )
+    plain, weighted = errors.mean(axis=0)
+    assert weighted < plain
+
+
+def test_forecast_intervals_cover_in_calm_and_in_rough_states(futures):
+    tables = np.array([fit.forecast(3, level=0.6).to_numpy() for fit, _ in futures])
+    truth = np.array([following for _, following in futures])
+    rough = np.array([fit.process.values[-1] > 3 for fit, _ in futures])
+    inside = (tables[..., 1] < truth) & (truth < tables[..., 2])
+    for chosen in (rough, ~rough):
+        assert_mean(inside[chosen], 0.6)
+    assert_mean(truth < tables[..., 1], 0.2)
+    assert_mean_differs(inside, 0.95)
+    widths = tables[:, 0, 2] - tables[:, 0, 1]
+    assert widths[rough].mean() > 1.5 * widths[~rough].mean()
+
+
+def test_constraint_tests_have_their_level_and_power(simulate):
+    def rejections(count, **truth):
+        fits = [fit_ar(values, 2, constraint=BOTH) for values in simulate(7, count, **truth)]
+        return np.array([[test.p_value for test in fit.tests.values()] for fit in fits]), fits
+
+    valid, fits = rejections(200)
+    assert_mean(valid < 0.25, 0.25)
+    for fit in fits:
+        kept = not any(test.contradicted for test in fit.tests.values())
+        assert fit.preferred == ("one-step" if kept else "weighted-least-squares")
+    assert (rejections(30, law="skewed")[0][:, 1] < 0.05).mean() > 0.8
+    tilted, fits = rejections(30, tilt=0.7)
+    assert (tilted[:, 0] < 0.05).mean() > 0.8
+    assert "contradict independence" in fits[tilted[:, 0].argmin()].summary()
+
+
+@pytest.mark.parametrize("positions", [[0], [400], [401], [30, 200]])
+def test_the_wrong_value_is_blamed_and_not_its_neighbour(simulate, positions):
+    values = simulate(8)
+    model = fit_ar(values, 2).model
+    values[positions] = 300
+    process = Process.of(as_series(values), None)
+    found, _ = driving_observations(estimate(model, process, process.ends(2)), 2)
+    assert sorted(found) == positions
+
+
+def test_a_wrongly_recorded_value_is_named_and_left_out(simulate):
+    values = simulate(8)
+    clean = fit_ar(values, 2)
+    values[150] = 300
+    fit = fit_ar(values, 2)
+    assert (clean.drivers, fit.drivers) == ([], [150])
+    assert "position 150 (value 300) drives the fit" in fit.summary()
+    without = fit.without_drivers.estimates["least-squares"]
+    assert len(fit.without_drivers.ends) == 397
+    assert fit.estimates["least-squares"].values[1] < 0.1
+    np.testing.assert_allclose(without.values, clean.estimates["least-squares"].values, atol=0.1)
+
+
+def test_a_nonlinear_mean_needs_no_start():
+    values = np.random.default_rng(9).normal(size=400)
+    for t in range(1, len(values)):
+        values[t] += 2 * np.tanh(0.4 * values[t - 1])
+    fit = fit_ar(values, mean="a*tanh(b*x1)")
+    peer = least_squares(lambda p: values[1:] - p[0] * np.tanh(p[1] * values[:-1]), [2, 0.4])
+    np.testing.assert_allclose(abs(fit.estimates["least-squares"].values), peer.x, rtol=1e-3)
+    a, b = fit.parameters
+    assert fit.forecast(1).forecast.item() == pytest.approx(a * np.tanh(b * values[-1]))
+
+
+def test_a_trend_is_pointed_out(simulate):
+    assert "may not be stationary" in fit_ar(simulate(10).cumsum(), 2).summary()
+    assert "may not be stationary" not in fit_ar(simulate(10), 2).summary()
+
+
+def test_pandas_in_and_out_and_the_saved_files(simulate, tmp_path):
+    months = pd.date_range("1990", periods=404, freq="ME")
+    values = pd.Series(simulate(11), months[:402], name=r"=cost $\bad{$ <b>")
+    fit = fit_ar(values, 2)
+    pd.testing.assert_series_equal(fit.fitted + fit.residuals, values[2:], check_freq=False)
+    assert list(fit.forecast(2).index) == list(months[402:])
+    assert isinstance(fit_ar(values.to_numpy(), 2).residuals, np.ndarray)
+    record = json.loads((fit.save(tmp_path) / "fit.json").read_text())
+    assert record["observations"] == len(pd.read_csv(tmp_path / "fitted.csv")) == 400
+    assert record["estimates"]["weighted-least-squares"]["parameters"] == fit.parameters.to_dict()
+    saved = pd.read_csv(tmp_path / "forecast.csv", index_col="time", parse_dates=True)
+    np.testing.assert_allclose(saved, fit.forecast())
+
+
+def test_only_very_long_series_weight_by_fewer_lags():
+    assert (affordable_lags(30_000, 30), affordable_lags(10**7, 30)) == (30, 1)
+
+
+NOISE = np.random.default_rng(12).normal(size=402)
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "message"),
+    [
+        (NOISE[:4], {}, "only 4 usable rows, and order 2 needs at least 12"),
+        (np.full(50, 7.1), {}, "do not vary"),
+        (np.arange(50) / 10, {"transform": "diff"}, "change in value does not vary"),
+        (np.arange(402.0), {}, "no unique solution"),
+        (np.where(np.arange(402) % 3, NOISE, np.nan), {}, "0 equations"),
+        (NOISE, {"transform": "log"}, "position 0: .* no logarithm"),
+        (NOISE, {"transform": "logdiff"}, "did you mean 'log-diff'"),
+        (NOISE, {"order": 1.5}, "whole number"),
+        (NOISE, {"order": 0}, "whole number"),
+        (NOISE, {"constraint": "symetric"}, "did you mean 'symmetric'"),
+        (NOISE, {"constraint": "independent", "depends_on": "x1"}, "depend on nothing"),
+        (NOISE, {"mean": "a*x"}, "must use a lag"),
+        (NOISE, {"mean": "a*x1", "start": {"b": 1}}, "unknown parameter"),
+        (NOISE, {"mean": "a*x1 + b*x1"}, "cannot tell the parameters apart"),
+        (NOISE, {"mean": "a*log(x1)"}, "finite"),
+    ],
+)
+def test_refusals(values, options, message):
+    with pytest.raises(InputError, match=message):
+        fit_ar(values, **{"order": 2} | options)

@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+
+from jaxsemi import InputError
+from jaxsemi.series.series import as_series
+
+
+def table(cells, separator):
+    rows = [f'{time}{separator}"{cell}"' for time, cell in enumerate(cells)]
+    return "\n".join([f"time{separator}value", *rows])
+
+
+@pytest.mark.parametrize(
+    ("cells", "separator", "expected"),
+    [
+        (["1.234", "5.678"], ",", [1.234, 5.678]),
+        (["1,234", "5,678"], ";", [1.234, 5.678]),
+        (["1,234", "987"], ",", [1234, 987]),
+        (["1.234", "987"], ";", [1234, 987]),
+        (["1,234.5", "7"], ";", [1234.5, 7]),
+        (["1.234,5", "7"], ",", [1234.5, 7]),
+        (["1.234", "1.234.567"], "\t", [1234, 1234567]),
+        (["1\xa0234,5", "2 000"], ";", [1234.5, 2000]),
+        (["1'234.5", "2’000"], ";", [1234.5, 2000]),
+        (["−1.5", "+2", "１２"], ",", [-1.5, 2, 12]),
+        (["1,5E-09", "2e3"], ";", [1.5e-9, 2000]),
+        (["$1,200.50", "-$3"], ",", [1200.5, -3]),
+        (["5%", "7.5 %"], ",", [5, 7.5]),
+        (["999999999.9928", "1000000000.23"], ",", [999999999.9928, 1000000000.23]),
+        (["1", "#DIV/0!", "NaN", "-", "", "2"], ",", [1, 2]),
+    ],
+)
+def test_spellings(read, cells, separator, expected):
+    assert list(read(table(cells, separator)).values) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "separator"),
+    [(["1,234", "5,678"], ","), (["1.234", "5.678"], ";"), (["1.234", "987"], "\t")],
+)
+def test_a_mark_that_may_separate_thousands_is_asked_about(read, cells, separator):
+    with pytest.raises(InputError, match=r"line 2: .*--decimal"):
+        read(table(cells, separator))
+    readings = {read(table(cells, separator), decimal=mark).values[0] for mark in ".,"}
+    assert readings == {1.234, 1234}
+
+
+@pytest.mark.parametrize(
+    "cells", [["1.5", "2,5"], ["5%", "0.05"], ["1,5", "12,34,56"], ["1", "0x1A"]]
+)
+def test_mixed_spellings_are_refused(read, cells):
+    with pytest.raises(InputError, match="is not a number"):
+        read(table([*cells, cells[0], cells[0]], ";"))
+
+
+LEVELS = np.round(40 + 10 * np.sin(np.arange(60)), 2)
+
+
+@pytest.mark.parametrize("code", ["-999", "-9.99", "9999", "-32768", "9.96921e+36"])
+def test_a_code_for_missing_values_must_be_declared(read, code):
+    text = table([*LEVELS[:5], code, *LEVELS[5:], f"{float(code):.2f}"], ",")
+    with pytest.raises(InputError, match="line 7") as refusal:
+        read(text)
+    assert f"--na {code} " in str(refusal.value)
+    series = read(text, na=code)
+    np.testing.assert_array_equal(series.values, LEVELS)
+    assert "2 rows with a missing value" in series.notes[1]
+    assert len(read(text, na="none")) == len(LEVELS) + 2
+
+
+def test_a_code_inside_the_range_is_seen_by_its_repeats(read):
+    with pytest.raises(InputError, match="--na -999"):
+        read(table([*(LEVELS - 40) * 500, *["-999"] * 12], ","))
+
+
+@pytest.mark.parametrize(
+    "values", [[700, 999, 1200], [90, 99, 60], [-9.5, -9.99, 4], [0, 1, 0, 99]]
+)
+def test_nines_among_their_like_are_data(read, values):
+    assert list(read(table([*values, 50], ",")).values) == [*values, 50]
+
+
+def test_a_code_in_an_array_gives_a_warning():
+    with pytest.warns(UserWarning, match="-999 looks like a code"):
+        as_series([*LEVELS, -999])
+
+
+def test_a_code_does_not_remove_the_time_that_equals_it(read):
+    assert list(read("time,value\n0,5\n1,0\n2,gone\n3,6\n", na=[0, "gone"]).times.clock) == [0, 3]

@@ -25,14 +25,14 @@ def select(costs: Float[Array, " options"], options: Tree, temperature: Table) -
     >>> int(select(jnp.array([2.0, 1.0, 1.0]), jnp.array([10.0, 20.0, 30.0]), 0.1))
     20
     """
-    return _take(options, jnp.argmin(costs))
+    return _take(options, _argmin(costs))
 
 
 @select.defjvp
 def _select_jvp(primals: Any, tangents: Any) -> Any:
     costs, options, temperature = primals
     cost_tangents, option_tangents, _ = tangents
-    best = jnp.argmin(costs)
+    best = _argmin(costs)
     temperature = jnp.maximum(temperature, 1e-30)
     weights = jax.nn.softmax((costs[best] - costs) / temperature)
     moves = cost_tangents - cost_tangents[best]
@@ -45,6 +45,15 @@ def _select_jvp(primals: Any, tangents: Any) -> Any:
         return option_tangent[best] + switching
 
     return _take(options, best), jax.tree.map(tangent, options, option_tangents)
+
+
+def _argmin(costs: Array) -> Array:
+    """By blocks where that is possible: a CPU vectorises `min`, but not `argmin`."""
+    if len(costs) < 64 or len(costs) % 16:
+        return jnp.argmin(costs)
+    blocks = costs.reshape(-1, 16)
+    block = jnp.argmin(blocks.min(axis=1))
+    return 16 * block + jnp.argmin(blocks[block])
 
 
 def _take(options: Tree, index: Array) -> Tree:

@@ -12,8 +12,8 @@ from jaxsemi.core.memory import host_limit, require_memory
 
 Device = Any
 
-CPU_BATCH_BYTES = 2**21
-"""About what a core's cache holds."""
+CPU_BATCH_BYTES = 5 * 2**20
+"""About a core's share of the cache."""
 GPU_BATCH_BYTES = 2**31
 
 

@@ -1,6 +1,6 @@
 """The device program: every cell of a study, for a range of replications each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,17 +12,30 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 
+from jaxsemi.study.samples import Columns
 from jaxsemi.study.trial import Replicable, replication_keys
 
-Layout = tuple[tuple[tuple[str, int], ...], ...]
-"""For each estimator, its measures' names with the rows that hold them."""
+
+class Block(NamedTuple):
+    """Where one cell's measures lie in the program's output."""
+
+    rows: range
+    measures: tuple[tuple[tuple[str, int], ...], ...]
+    """For each estimator, its measures' names, each with its place among those rows."""
+
+    def columns(self, table: np.ndarray, replications: range) -> Iterator[Columns]:
+        """Each estimator's columns, as views of a table that holds this block's rows."""
+        index = np.arange(replications.start, replications.stop, dtype=np.int32)
+        for measures in self.measures:
+            own = {name: table[row] for name, row in measures}
+            yield {"replication": index, "failed": own.pop("failed") != 0, **own}
 
 
 class Packed(eqx.Module):
     """Measures in one array, so that one transfer brings them back."""
 
     values: Array
-    layouts: tuple[Layout, ...] = eqx.field(static=True)
+    blocks: tuple[Block, ...] = eqx.field(static=True)
     """One for each cell, in the order in which the program runs them."""
 
 
@@ -92,16 +105,16 @@ def _run_groups(
 ) -> Packed:
     """Run `count` replications from `start` for each cell's (start, count), up to `capacity`."""
     key = jax.random.wrap_key_data(jnp.stack([jnp.zeros_like(seed), seed]), impl="threefry2x32")
-    blocks: list[Array] = []
-    layouts: list[Layout] = []
+    values: list[Array] = []
+    blocks: list[Block] = []
     for group in groups:
         packed = _run_group(group, key, ranges[np.array(group.cells)], capacity)
-        for block in packed.values:
-            first_row = sum(map(len, blocks))
-            layout = packed.layouts[0]
-            layouts.append(tuple(tuple((m, first_row + row) for m, row in own) for own in layout))
-            blocks.append(block)
-    return Packed(jnp.concatenate(blocks), tuple(layouts))
+        values.append(packed.values.reshape(-1, capacity))
+        (block,) = packed.blocks
+        for _ in group.cells:
+            first = blocks[-1].rows.stop if blocks else 0
+            blocks.append(block._replace(rows=range(first, first + len(block.rows))))
+    return Packed(jnp.concatenate(values), tuple(blocks))
 
 
 def _run_group(group: Group, key: PRNGKeyArray, ranges: Array, capacity: int) -> Packed:
@@ -113,7 +126,7 @@ def _run_group(group: Group, key: PRNGKeyArray, ranges: Array, capacity: int) ->
 
     if len(group.cells) > 1:
         return jax.lax.map(run, (arrays, ranges))
-    return jax.tree.map(lambda x: x[None], run(jax.tree.map(lambda x: x[0], (arrays, ranges))))
+    return run(jax.tree.map(lambda x: x[0], (arrays, ranges)))
 
 
 def _run_cell(
@@ -146,4 +159,4 @@ def _pack(trial: Replicable, key: PRNGKeyArray) -> Packed:
     layout = tuple(
         tuple((name, rows[id(value)]) for name, value in own.items()) for own in measures
     )
-    return Packed(jnp.stack(list(distinct.values())), (layout,))
+    return Packed(jnp.stack(list(distinct.values())), (Block(range(len(rows)), layout),))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from jaxsemi.core.errors import InputError, located
+from jaxsemi.core.errors import InputError
 
 if TYPE_CHECKING:
     from jaxsemi.series.series import TimeSeries
@@ -62,7 +62,7 @@ def periodic(
     series = _read(file, value, time, na, where, out, sigma=sigma, **reading)
     from jaxsemi.fit.periodic.fitting import fit_periodic
 
-    with located(file):
+    with series.explaining():
         fit = fit_periodic(series, period=period, method=method)
         print(fit.summary())
     _say_where(fit.save(out or _new_folder(file, "periodic")))

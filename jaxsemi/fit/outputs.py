@@ -3,6 +3,7 @@
 import itertools
 import json
 import tempfile
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,7 +44,9 @@ def save_fit(
             staging = Path(name)
             for name, table in tables.items():
                 _write_csv(table, staging / name)
-            figure.savefig(staging / FIGURE, dpi=130, pil_kwargs={"compress_level": 3})
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Glyph .* missing")  # A name in another script.
+                figure.savefig(staging / FIGURE, dpi=130, pil_kwargs={"compress_level": 3})
             (staging / RECORD).write_text(text + "\n", encoding="utf-8")
             for name in names:
                 (staging / name).replace(folder / name)

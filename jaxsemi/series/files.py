@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from stat import S_ISREG
 
 import pandas as pd
 import pyarrow as pa
 
 from jaxsemi.core.errors import InputError, unknown
+from jaxsemi.core.memory import require_memory
 from jaxsemi.series.layout import HEAD, find_layout
 from jaxsemi.series.table import Table, skipped_above
 from jaxsemi.series.text import read_text
@@ -19,6 +21,10 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 def read_table(path: Path, wanted: Sequence[str], sheet: str | None = None) -> Table:
     """The format is told from the first bytes. `wanted` names help to find the header."""
     try:
+        status = path.stat()
+        if not S_ISREG(status.st_mode):
+            raise InputError("it cannot be read, as it is a folder or a pipe; name a file")
+        require_memory(5 * status.st_size, "reading it", "save just the columns that you need")
         with path.open("rb") as file:
             signature = file.read(4)
         if signature in _WORKBOOKS:

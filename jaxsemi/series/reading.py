@@ -77,9 +77,8 @@ def read_series(
         series = _without_total(series.noting(*table.notes, *reader.notes)).tidied()
         if not len(series):
             raise InputError(f"no row has both a time and a value in {name!r}; check the columns")
-    return replace(
-        series, remarks=(_account(series, table), *series.remarks, *_hints(series, table))
-    )
+    remarks = (_account(series, table), *series.remarks)
+    return replace(series, remarks=remarks, hints=tuple(_hints(series, table)))
 
 
 def _is_name(column: str) -> bool:

@@ -1,7 +1,8 @@
 """A series that is ready to fit: finite float64 values, in order of time."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -31,8 +32,10 @@ class TimeSeries:
     time_name: str = "time"
     value_name: str = "value"
     source: Path | None = None
-    from_pandas: bool = False
-    """Whether the user gave pandas objects, and so expects them back."""
+    index: pd.Index | None = None
+    """The index of the user's pandas object, into which `rows` point."""
+    hints: tuple[str, ...] = ()
+    """Other ways to read the file, which may be what the user meant."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -47,10 +50,11 @@ class TimeSeries:
         """Sentences for the summary of a fit."""
         repeats = np.diff(self.times.ticks) == 0
         if not repeats.any():
-            return list(self.remarks)
+            return [*self.remarks, *self.hints]
         copies = np.count_nonzero(repeats & (np.diff(self.values) == 0))
         return [
             *self.remarks,
+            *self.hints,
             f"Kept all {len(self):,} rows at {len(self) - repeats.sum():,} distinct times: "
             f"{copies:,} repeat a time with the same value, and {repeats.sum() - copies:,} with "
             "another.",
@@ -60,6 +64,20 @@ class TimeSeries:
     def timed(self) -> bool:
         """False if the times only count the rows."""
         return self.time_name != ROW
+
+    @property
+    def from_pandas(self) -> bool:
+        """Whether the user gave pandas objects, and so expects them back."""
+        return self.index is not None
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Add the file and the hints to any refusal."""
+        try:
+            yield
+        except InputError as error:
+            place = f"{self.source}: " if self.source else ""
+            raise InputError(place + ". ".join([str(error), *self.hints])) from error.__cause__
 
     def noting(self, *remarks: str) -> Self:
         return replace(self, remarks=(*self.remarks, *remarks))
@@ -74,10 +92,14 @@ class TimeSeries:
                 f"there are only {counted(len(self), 'usable row')}, and {purpose} needs at least "
                 f"{needed}; supply a longer series"
             )
-        if np.ptp(self.values) == 0:
+        if not (spread := float(self.values.max()) - float(self.values.min())):
             raise InputError(
                 f"the values do not vary: all {len(self):,} are {self.values[0]:.12g}, so there is "
                 f"nothing to fit; check that {self.value_name!r} is the right column"
+            )
+        if not 1e-140 < spread < 1e140:
+            raise InputError(
+                f"the values span {spread:.3g}, too far from 1 to square; rescale them"
             )
 
     def tidied(self) -> Self:
@@ -123,7 +145,7 @@ def as_series(times: Any, values: Any = None, *, sigma: Any = None, tz: Any = No
             return times
         errors = times.errors if sigma is None else _errors(sigma, len(times))
         return replace(times, times=times.times.in_zone(tz), errors=errors).tidied()
-    from_pandas = any(isinstance(given, pd.Series | pd.DataFrame) for given in (times, values))
+    frames = [given for given in (values, times) if isinstance(given, pd.Series | pd.DataFrame)]
     if values is None:
         values = times.squeeze("columns") if isinstance(times, pd.DataFrame) else times
         times = values.index if isinstance(values, pd.Series) else None
@@ -139,7 +161,7 @@ def as_series(times: Any, values: Any = None, *, sigma: Any = None, tz: Any = No
         positions,
         time_name=ROW if times is None else _name_of(times, "time"),
         value_name=_name_of(values, "value"),
-        from_pandas=from_pandas,
+        index=frames[0].index if frames else None,
         remarks=_doubts(numbers),
     ).tidied()
 

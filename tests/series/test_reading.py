@@ -80,6 +80,9 @@ def test_a_wide_table(read):
     assert (list(series.times.clock), list(series.values)) == (list(months), list(range(24)))
     with pytest.raises(InputError, match=r"--value JAN\.\.DEC"):
         read(text, "sst", "YEAR")
+    january = read(text, "Jan", "YEAR")
+    with pytest.raises(InputError, match=r"only 2 .*--value JAN\.\.DEC"), january.explaining():
+        january.require(10)
 
 
 def test_times_are_used_even_if_they_are_not_named(read):

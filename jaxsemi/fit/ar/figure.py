@@ -8,6 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from jaxsemi.series.times import Times
+
 if TYPE_CHECKING:
     from jaxsemi.fit.ar.result import ARFit
 
@@ -51,7 +53,7 @@ def _draw_series(axes: Axes, fit: "ARFit", forecast: pd.DataFrame | None) -> Non
     if drivers := [position for position in fit.drivers if position >= first]:
         axes.plot(times[drivers], values[drivers], "o", color="C3", label="drives the fit")
     if forecast is not None:
-        ahead = forecast.index.tz_localize(None) if series.times.dated else forecast.index
+        ahead = Times.of(forecast.index).clock
         axes.plot(ahead, forecast.forecast, ".-", color="C0", markersize=3, label="forecast")
         band = ahead, forecast.lower, forecast.upper
         axes.fill_between(*band, color="C0", alpha=0.25, linewidth=0, label="95% interval")

@@ -71,7 +71,7 @@ def fit_ar(
                 f"{name} must be a whole number from 1 to {LARGEST_ORDER}, not {number!r}"
             )
     series = as_series(values, tz=tz) if times is None else as_series(times, values, tz=tz)
-    with located(series.source or ""):
+    with series.explaining():
         fewest = order or (max_order if mean is None else 1) or 1
         series.require(fewest + _needed(fewest + 1), f"order {fewest}")
         process, choice = Process.of(series, transform), None
@@ -82,6 +82,8 @@ def fit_ar(
             order = choice.order
         model = _model(int(order or 1), mean, start or {}, _listed(constraint), depends_on)
         order, size = model.mean.order, len(model.mean.names)
+        if not model.constraint.is_empty:
+            _require_continuous(process)
         estimation = estimate(model, process, _equations(process, order, size))
         drivers, others = driving_observations(estimation, order + process.transform.differences)
     tests = constraint_tests(model.constraint, process.lags(estimation.ends, order), estimation)
@@ -115,6 +117,15 @@ def _equations(process: Process, order: int, parameters: int) -> np.ndarray:
     if np.ptp(process.values[ends]) <= 1e-14 * np.abs(process.values[ends]).max():
         raise InputError(f"the {process.label} does not vary, so there is nothing to fit")
     return ends
+
+
+def _require_continuous(process: Process) -> None:
+    """On a lattice, the estimated score would claim a precision that is not there."""
+    if (levels := len(np.unique(process.values))) < min(20, len(process.values) / 2):
+        raise InputError(
+            f"the one-step estimator needs innovations with a density, and there are only {levels} "
+            "distinct values; drop the constraint"
+        )
 
 
 def _model(

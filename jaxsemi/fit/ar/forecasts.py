@@ -31,15 +31,25 @@ def forecast(
         raise InputError(f"level {level} is outside (0, 1); 0.95 gives 95% intervals")
     if not can_forecast(process, order):
         raise InputError("a gap falls among the last lags, so there is no forecast; lower --order")
-    latest = process.values[: -order - 1 : -1]
     with np.errstate(all="ignore"):
-        paths = _paths(model, fit, latest, horizon, *_shocks(process, fit, ends, order))
+        paths = _paths(process, model, fit, ends, horizon)
         if transform.differences:
             paths = transform.forward(process.series.values[-1:]) + np.cumsum(paths, axis=0)
         lower, upper = np.quantile(paths[:, 1:], [(1 - level) / 2, (1 + level) / 2], axis=1)
         columns = {"forecast": paths[:, 0], "lower": lower, "upper": upper}
         columns = {name: transform.backward(column) for name, column in columns.items()}
-    return pd.DataFrame(columns, process.spacing.ahead(horizon).rename(process.series.time_name))
+    if not (finite := np.isfinite([*columns.values()]).all(axis=0)).all():
+        raise InputError(f"the forecasts diverge at step {finite.argmin() + 1}; shorten --horizon")
+    return pd.DataFrame(columns, _next_times(process, horizon))
+
+
+def _next_times(process: Process, horizon: int) -> pd.Index:
+    times, series = process.spacing.ahead(horizon), process.series
+    if isinstance(series.index, pd.PeriodIndex) and series.times.dated:
+        times = times.to_period(series.index.freq)
+    elif not series.times.dated and (times % 1 == 0).all():
+        times = times.astype(np.int64)
+    return times.rename(series.time_name)
 
 
 def check_horizon(horizon: int) -> None:
@@ -52,15 +62,12 @@ def can_forecast(process: Process, order: int) -> bool:
 
 
 def _paths(
-    model: Model,
-    fit: Estimate,
-    latest: np.ndarray,
-    horizon: int,
-    shocks: np.ndarray,
-    scale_at: Callable[[np.ndarray], np.ndarray],
+    process: Process, model: Model, fit: Estimate, ends: np.ndarray, horizon: int
 ) -> np.ndarray:
     """For each step ahead, the forecast and then the futures."""
-    generator = np.random.default_rng(0)
+    generator, order = np.random.default_rng(0), model.mean.order
+    latest, reach = process.values[: -order - 1 : -1], 3 * np.ptp(process.values)
+    shocks, scale_at = _shocks(process, fit, ends, order)
     # The error of θ̂ enters to first order, as in its covariance: a full draw would bias a curve.
     nudge = 1.0 if model.linear else 1e-3
     nudged = fit.values[:, None] + nudge * fit.root @ generator.normal(
@@ -75,7 +82,18 @@ def _paths(
         futures += (model.mean(nudged, recent[1:]) - futures) / nudge
         futures += scale_at(recent[1:]) * generator.choice(shocks, FUTURES)
         recent = np.column_stack([step, recent[:, :-1]])
+        if not model.linear:
+            _replace_lost(recent[1:], model.mean(fit.values, recent[1:]), reach, generator)
     return paths
+
+
+def _replace_lost(
+    recent: np.ndarray, means: np.ndarray, reach: float, generator: np.random.Generator
+) -> None:
+    """A formula may blow up, or be undefined, beyond the data. Such a future copies another."""
+    kept = np.abs(means - np.median(means[np.isfinite(means)])) <= reach
+    if kept.any():
+        recent[~kept] = recent[generator.choice(np.flatnonzero(kept), np.count_nonzero(~kept))]
 
 
 def _shocks(

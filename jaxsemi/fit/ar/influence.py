@@ -33,6 +33,8 @@ def driving_observations(estimation: Estimation, depth: int) -> tuple[list[int],
         worst = ends[np.argmax(high + large)]
         found.append(int(worst - depth + blame[worst - depth : worst + 1].argmax()))
         kept = (ends < found[-1]) | (ends > found[-1] + depth)
-        ends, directions = ends[kept], np.linalg.qr(directions[kept])[0]
+        ends, (directions, triangle) = ends[kept], np.linalg.qr(directions[kept])
+        if len(ends) <= size or np.abs(triangle.diagonal()).min() < 1e-12:
+            break
         residuals = residuals[kept] - directions @ (residuals[kept] @ directions)
     return found, ends

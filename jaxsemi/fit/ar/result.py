@@ -111,7 +111,8 @@ class ARFit:
         }
         tables = {"fitted.csv": pd.DataFrame(columns)}
         if self.can_forecast:
-            tables["forecast.csv"] = self.forecast(horizon).rename_axis("time").reset_index()
+            times = self.process.spacing.ahead(horizon).rename("time")
+            tables["forecast.csv"] = self.forecast(horizon).set_axis(times).reset_index()
         source = self.process.series.source
         return save_fit(folder, self.record(), tables, self.plot(horizon), source)
 
@@ -139,9 +140,10 @@ class ARFit:
 
     def _like_input(self, values: np.ndarray) -> np.ndarray | pd.Series:
         series = self.process.series
-        if not series.from_pandas:
+        if series.index is None:
             return values
-        return pd.Series(values, series.times.labels[self.estimation.ends], name=series.value_name)
+        index = series.index[series.rows[self.estimation.ends]]
+        return pd.Series(values, index, name=series.value_name)
 
 
 def _estimation_record(estimation: Estimation) -> dict[str, Any]:

@@ -173,13 +173,22 @@ def test_a_nonlinear_mean_needs_no_start():
     assert fit.forecast(1).forecast.item() == pytest.approx(a * np.tanh(b * values[-1]))
 
 
+def test_futures_that_leave_the_domain_of_the_mean_do_not_spoil_the_forecast():
+    values = np.exp(np.random.default_rng(13).normal(size=400) / 2)
+    forecast = fit_ar(values, mean="c + a*log(x1)").forecast(30).forecast
+    assert forecast.iloc[-1] == pytest.approx(values.mean(), abs=0.1)
+
+
 def test_a_trend_is_pointed_out(simulate):
     assert "may not be stationary" in fit_ar(simulate(10).cumsum(), 2).summary()
     assert "may not be stationary" not in fit_ar(simulate(10), 2).summary()
 
 
-def test_pandas_in_and_out_and_the_saved_files(simulate, tmp_path):
-    months = pd.date_range("1990", periods=404, freq="ME")
+@pytest.mark.parametrize(
+    "months",
+    [pd.date_range("1990", periods=404, freq="ME"), pd.period_range("1990", periods=404, freq="M")],
+)
+def test_pandas_in_and_out_and_the_saved_files(simulate, tmp_path, months):
     values = pd.Series(simulate(11), months[:402], name=r"=cost $\bad{$ <b>")
     fit = fit_ar(values, 2)
     pd.testing.assert_series_equal(fit.fitted + fit.residuals, values[2:], check_freq=False)
@@ -213,6 +222,8 @@ NOISE = np.random.default_rng(12).normal(size=402)
         (NOISE, {"order": 0}, "whole number"),
         (NOISE, {"constraint": "symetric"}, "did you mean 'symmetric'"),
         (NOISE, {"constraint": "independent", "depends_on": "x1"}, "depend on nothing"),
+        (NOISE > 0, {"constraint": "independent"}, "only 2 distinct values"),
+        (NOISE * 1e200, {}, "rescale"),
         (NOISE, {"mean": "a*x"}, "must use a lag"),
         (NOISE, {"mean": "a*x1", "start": {"b": 1}}, "unknown parameter"),
         (NOISE, {"mean": "a*x1 + b*x1"}, "cannot tell the parameters apart"),

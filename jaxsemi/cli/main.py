@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from jaxsemi.cli import configs, fit, report, run, simulate, tune
+from jaxsemi.cli import configs, fit, replay, report, run, simulate, tune
 from jaxsemi.core.errors import InputError
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(run.run)
+app.command()(replay.replay)
 app.command()(configs.configs)
 app.command()(tune.tune)
 app.command()(report.report)

@@ -38,24 +38,30 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Compute on a Dask cluster's workers.")
     ] = None,
+    report: Annotated[bool, typer.Option(help="Write report.html and figures/ too.")] = True,
 ) -> None:
     """Run a study, store its replications and print its summary."""
     study = load_study(config, settings)
     from jaxsemi.report.terminal import print_summary
+    from jaxsemi.report.writing import write_report
     from jaxsemi.study.devices import describe_devices, find_devices
 
     where = f"the cluster at {scheduler}" if scheduler else describe_devices(find_devices(device))
     say(f"Running on {where}")
     options = {"device": device, "shard": shard, "scheduler": scheduler, "time_limit": time_limit}
     with _stopping_on_signals(), progress_bar() as progress, located(config):
-        result = _run_into(out, study, progress=progress, **options)
+        result = run_into(out, study, progress=progress, **options)
     print_summary(result)
+    # Shards leave the report to the last of them.
+    if report and (result.run["complete"] or "shard" not in result.run):
+        write_report(result, result.folder)
     changes = [word for setting in settings or () for word in ("--set", setting)]
     for line in (*_failures(result, [config, *changes]), *_outcome(result)):
         say(line)
 
 
-def _run_into(out: Path | None, study: "Study", **options: Any) -> "Result":
+def run_into(out: Path | None, study: "Study", **options: Any) -> "Result":
+    """Run in `out`; with none, in the first default folder that no other design has taken."""
     from jaxsemi.study.store.design import OtherDesign
     from jaxsemi.study.store.folder import default_folders
 

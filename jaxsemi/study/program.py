@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from functools import cache, lru_cache
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
@@ -14,15 +14,15 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxsemi.core.errors import located
 from jaxsemi.study.devices import Device, batch_size, cores, next_power_of_two
+from jaxsemi.study.executables import Shape, executable
 from jaxsemi.study.gradients import prepare_cell
-from jaxsemi.study.kernel import Group, Signature, device_function, stack
+from jaxsemi.study.kernel import Group, Signature, stack
 from jaxsemi.study.samples import Arm, Samples
 from jaxsemi.study.trial import Replicable
 
 if TYPE_CHECKING:
     from jaxsemi.study.study import Study
 
-CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
 CPU_CAPACITY = 2048
 GPU_CAPACITY = 2**17
 
@@ -55,9 +55,8 @@ class Program:
                 [leaf for leaf in jax.tree.leaves(groups) if eqx.is_array(leaf)],
                 NamedSharding(mesh, PartitionSpec()),
             )
-            self._executable = _compile(
-                Signature.of(groups), self._cell_count, self._capacity, mesh, self._x64
-            )
+            shape = Shape(Signature.of(groups), self._cell_count, self._capacity, mesh, self._x64)
+            self._executable = executable(shape, [study.cells[cell] for cell in self.estimators])
         output = self._executable.out_info
         self._blocks = dict(zip(self.batches, output.blocks, strict=True))
         self._dtype = output.values.dtype
@@ -141,11 +140,3 @@ class Program:
 @cache
 def _thread_pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix="jaxsemi")
-
-
-@lru_cache(maxsize=32)
-def _compile(shape: Signature, cells: int, capacity: int, mesh: Mesh, x64: bool) -> Any:
-    """The executable depends on no value in the study, so studies of one shape share it."""
-    function, arguments = device_function(shape, cells, capacity, mesh)
-    on_cpu = mesh.devices.flat[0].platform == "cpu"
-    return function.lower(*arguments).compile(CPU_OPTIONS if on_cpu else None)

@@ -88,6 +88,16 @@ class Result:
             for replication in columns["replication"][columns["failed"]][:most].tolist()
         ]
 
+    def __repr__(self) -> str:
+        from jaxsemi.report.terminal import summary_text
+
+        return summary_text(self)
+
+    def _repr_html_(self) -> str:
+        from jaxsemi.report.markup import summary_html
+
+        return summary_html(self)
+
     def _grid(self, taken: Collection[str]) -> "pd.DataFrame":
         import pandas as pd
 

@@ -24,6 +24,8 @@ Progress = Callable[[int, int], None]
 STORE_SECONDS = 4.0
 STORE_ROWS = 2**20
 POLL_SECONDS = 0.25
+GRACE_SECONDS = 10.0
+"""How long past the time limit to wait for jobs under way, whose workers may be gone."""
 MOST_JOBS = 2048
 
 
@@ -158,7 +160,7 @@ class Runner:
 
         try:
             top_up()
-            while running:
+            while running and not self._out_of_time(GRACE_SECONDS):
                 chunks = []
                 for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
                     job, submitted = running.pop(future)
@@ -174,9 +176,9 @@ class Runner:
             pool.shutdown(wait=False)
             self._seconds["execute"] += time.perf_counter() - started
 
-    def _out_of_time(self) -> bool:
+    def _out_of_time(self, grace: float = 0.0) -> bool:
         """Never before a first job is done, so that every run gets further than the last."""
-        return self._computed > 0 and time.perf_counter() > self._deadline
+        return self._computed > 0 and time.perf_counter() > self._deadline + grace
 
 
 def _store(chunks: Iterable[Samples], add: Callable[[list[Samples]], None]) -> None:

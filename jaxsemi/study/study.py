@@ -16,6 +16,7 @@ from jaxsemi.study.devices import describe_devices, find_devices
 from jaxsemi.study.gradients import real_paths
 from jaxsemi.study.presentation import Presentation
 from jaxsemi.study.program import Program
+from jaxsemi.study.replay import Replay, replay
 from jaxsemi.study.result import Result, describe_run
 from jaxsemi.study.runner import Progress, run_in_jobs
 from jaxsemi.study.samples import Arm, require_room
@@ -153,6 +154,28 @@ class Study(Component):
         if shard == (0, 1) and all(option is None for option in options):
             return self._run_at_once(device)
         return run_in_jobs(self, device, out, Shard.parse(shard), scheduler, time_limit, progress)
+
+    def replay(
+        self,
+        replication: int,
+        cell: int | Mapping[str, Any] = 0,
+        estimator: str | None = None,
+        *,
+        jit: bool = True,
+    ) -> Replay:
+        """One replication again, with its data and estimates.
+
+        Args:
+            cell: its number, or its values on the grid.
+            estimator: by default all.
+            jit: without it, `print` and a debugger see numbers inside a model or an estimator.
+
+        >>> import jaxsemi as js
+        >>> study = js.Study(js.PeriodicModel(), {"d5": js.Projection(5)})
+        >>> study.replay(17).data.coefficients.shape
+        (100,)
+        """
+        return replay(self, replication, cell, estimator, jit)
 
     def _run_at_once(self, device: str | None) -> Result:
         started, rows = time.perf_counter(), self.replications * len(self.arms())

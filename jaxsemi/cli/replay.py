@@ -1,0 +1,53 @@
+"""`jaxsemi replay`: one replication, with its data and estimates."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+from jaxsemi.cli.options import Config, Settings, load_study
+from jaxsemi.core.errors import located
+
+
+def replay(
+    config: Config,
+    replication: Annotated[int, typer.Option(metavar="I", help="Which one, from 0.")] = 0,
+    cell: Annotated[
+        int, typer.Option(metavar="K", help="Of the grid, from 0 in the summary's order.")
+    ] = 0,
+    estimator: Annotated[str | None, typer.Option(metavar="NAME", help="By default all.")] = None,
+    settings: Settings = None,
+    jit: Annotated[
+        bool, typer.Option(help="With --no-jit, print() and breakpoint() in your code see numbers.")
+    ] = True,
+) -> None:
+    """Run one replication again, and print its data, estimates and measures."""
+    study = load_study(config, settings)
+    from jaxsemi.report.labels import printable
+
+    with located(config):
+        found = study.replay(replication, cell, estimator, jit=jit)
+    where = f" ({found.cell})" if study.grid else ""
+    lines = [f"replication {replication} of cell {cell}{where}", "", *_lines("data", found.data)]
+    for name, measures in found.measures.items():
+        outcome = "failed" if measures.pop("failed") else "succeeded"
+        own = [*_lines("estimate", found.estimates[name])]
+        own += [f"{measure} = {value:.7g}" for measure, value in measures.items()]
+        lines += ["", f"{name}: {outcome}", *(f"  {line}" for line in own)]
+    print("\n".join(map(printable, lines)))
+
+
+def _lines(name: str, value: Any) -> Iterator[str]:
+    """A line for each array in a pytree, under the name that Python would reach it by."""
+    import jax
+    import numpy as np
+
+    for path, leaf in jax.tree.leaves_with_path(value):
+        array = np.asarray(leaf)
+        text = " ".join(np.array2string(array, precision=6, threshold=12).split())
+        notes = [f"shape {array.shape}"] if array.ndim else []
+        if array.ndim and array.dtype.kind in "fc" and not np.isfinite(array).all():
+            notes.append(f"{np.sum(~np.isfinite(array))} not finite")
+        yield f"{name}{jax.tree_util.keystr(path)} = {text}" + f"  ({', '.join(notes)})" * bool(
+            notes
+        )

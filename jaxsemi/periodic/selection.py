@@ -2,17 +2,29 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar, Literal
 
 import equinox as eqx
 import numpy as np
 
-from jaxsemi.core.arrays import Table, bucket, guard, is_traced, matmul, namespace, on_host, pad_to
+from jaxsemi.core.arrays import (
+    Table,
+    bucket,
+    guard,
+    held_fixed,
+    is_traced,
+    matmul,
+    namespace,
+    on_host,
+    pad_to,
+)
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.memory import require_memory
 from jaxsemi.core.parameters import parameter
 from jaxsemi.core.select import select
 from jaxsemi.periodic.data import PeriodicData, PeriodicDesign, PeriodicEstimate
+from jaxsemi.periodic.secant import Secant
 from jaxsemi.periodic.shrinkage import Filter, Shrinkable
 from jaxsemi.periodic.weights import Weights, log_bandwidth, pinsker_weights
 
@@ -64,30 +76,38 @@ class Selection(Shrinkable):
         smoothness, multiple = np.indices((own.max_smoothness or 0, own.radii or 0)) + 1.0
         return smoothness.ravel(), multiple.ravel()
 
-    def candidates(self, design: PeriodicDesign) -> Weights:
+    def candidates(self, design: PeriodicDesign, stretch: float = 1.0) -> Weights:
         """The grid's weight vectors, without the thousands that repeat the zero vector (ω ≤ 1)."""
         own, n = on_host(self).resolved(design), design.periods
         smoothness, multiple = own.grid(design)
         scale = own.radius_step / own.noise_bound
-        largest = 4 * (own.anchor or 2.0) if is_traced(scale) else scale
+        room = 4 * max(2 / math.log(n + 1), 1)
+        largest = room * (own.anchor or 2.0) if is_traced(scale) else scale
         reach = log_bandwidth(smoothness, multiple * largest, n, 1.0)
         kept = reach > 0
         kept[np.argmin(reach)] = True
         width = min(bucket(math.exp(reach.max()), 32), design.size)
         require_memory(64 * kept.sum() * width, "the table of weights", "raise noise_bound")
-        scale = guard(scale, scale > largest, "noise_bound or radius_step")
+        scale = guard(scale, scale * stretch > largest, "noise_bound or radius_step")
+        scale = on_host(held_fixed(scale)) * stretch
         log_omega = log_bandwidth(smoothness[kept], multiple[kept] * scale, n, 1.0)
         return pinsker_weights(smoothness[kept], log_omega, n, design.available, width)
 
-    def prepare(self, design: PeriodicDesign) -> "Selector":
+    def prepare(self, design: PeriodicDesign) -> "Selector | Secant":
         if design.periods < 2:
             raise InputError("selection needs at least 2 periods: at n = 1 its grid is empty")
         if self.noise_variance is None and design.why_no_variance:
             raise InputError(f"{design.why_no_variance}; give the known σ as noise_variance")
         own = on_host(self).resolved(design)
-        weights = self.candidates(design)
+        if is_traced(scale := own.radius_step / own.noise_bound):
+            return Secant.around(partial(self._selector, design), scale)
+        return self._selector(design)
+
+    def _selector(self, design: PeriodicDesign, stretch: float = 1.0) -> "Selector":
+        own = on_host(self).resolved(design)
+        weights = self.candidates(design, stretch)
         count = len(weights.damping)
-        rows = bucket(count)
+        rows = bucket(count, smallest=256)
         filters = own.filter(Weights(*(pad_to(table, rows) for table in weights)), design)
 
         xp, gamma = namespace(filters), 1 - filters.damping

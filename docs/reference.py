@@ -1,0 +1,135 @@
+"""Writes docs/reference.md from the declarations and docstrings in the code: `make reference`."""
+
+import inspect
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import typer
+
+import jaxsemi as js
+from jaxsemi.cli.main import app
+from jaxsemi.core import paths, registry
+from jaxsemi.core.interval import Interval
+from jaxsemi.core.parameters import REQUIRED, Declaration, declarations
+from jaxsemi.core.values import in_words
+
+PAGE = Path(__file__).with_suffix(".md")
+INTRODUCTION = """# Reference
+
+`make reference` writes this page from the code. A config's keys and a class's arguments are the
+same names, and a class is `js.Name` after `import jaxsemi as js`."""
+
+
+def page() -> str:
+    public = {name: getattr(js, name) for name in sorted(js.__all__)}
+    components = [item for item in public.values() if _is_component(item)]
+    families = [item for item in components if _family(item) is item and registry.kinds(item)]
+    sections = [INTRODUCTION, "## Commands", *_commands(typer.main.get_command(app), "jaxsemi")]
+    sections.append("## A study and its sections")
+    for component in sorted(components, key=lambda item: item is not js.Study):
+        if _family(component) not in families:
+            sections += _component(component)
+    for family in families:
+        sections += [f"## {family.__name__}", _summary(family)]
+        sections += [part for kind in registry.kinds(family).values() for part in _component(kind)]
+    sections.append("## Functions and results")
+    for name, item in public.items():
+        if item not in components and item is not js.Vector:
+            sections += _callable(name, item)
+    return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def _is_component(item: Any) -> bool:
+    return isinstance(item, type) and issubclass(item, js.Component) and item is not js.Component
+
+
+def _family(component: type) -> type:
+    return component.__mro__[component.__mro__.index(js.Component) - 1]
+
+
+def _commands(command: Any, name: str) -> Iterator[str]:
+    for part, member in getattr(command, "commands", {}).items():
+        yield from _commands(member, f"{name} {part}")
+    if not hasattr(command, "commands"):
+        yield from (f"### `{name}`", inspect.cleandoc(command.help))
+        rows = [(f"`{_usage(option)}`", option.help or "") for option in command.params]
+        yield _table(("argument", "meaning"), rows)
+
+
+def _usage(option: Any) -> str:
+    if not option.opts[0].startswith("-"):
+        return option.metavar or option.name.upper()
+    return " ".join([", ".join(option.opts + option.secondary_opts), option.metavar or ""]).strip()
+
+
+def _component(component: type) -> Iterator[str]:
+    names = [f"`{component.kind}`"] if "kind" in vars(component) else []
+    names += [f"`js.{component.__name__}`"] if component.__name__ in js.__all__ else []
+    yield from (f"### {', '.join(names)}", _summary(component))
+    rows = [(f"`{key}`", *_parameter(own)) for key, own in declarations(component).items()]
+    yield _table(("key", "takes", "default", "meaning"), rows)
+    if component is js.Study:
+        yield _members(component)
+
+
+def _parameter(declaration: Declaration) -> tuple[str, str, str]:
+    takes = in_words(declaration.annotation)
+    takes += "" if declaration.range == Interval() else f" in {declaration.range}"
+    if declaration.default is REQUIRED:
+        return takes, "required", declaration.help
+    default = paths.describe(declaration.default)
+    default = default.get("kind", "") if isinstance(default, dict) else default
+    shown = "" if default in (None, "", []) else f"`{json.dumps(default, ensure_ascii=False)}`"
+    return takes, shown, declaration.help
+
+
+def _callable(name: str, item: Any) -> Iterator[str]:
+    if isinstance(item, type):
+        yield from (f"### `js.{name}`", _summary(item), _members(item))
+    else:
+        yield from (f"### `js.{name}{_arguments(item)}`", _summary(item))
+
+
+def _members(cls: type) -> str:
+    rows = []
+    for name, member in vars(cls).items():
+        member = getattr(cls, name) if isinstance(member, classmethod) else member
+        documented = callable(member) or hasattr(member, "fget") or hasattr(member, "attrname")
+        if documented and not name.startswith("_") and inspect.getdoc(member):
+            call = _arguments(member) if callable(member) else ""
+            rows.append((f"`{name}{call}`", inspect.getdoc(member).splitlines()[0]))
+    return _table(("member", "meaning"), rows)
+
+
+def _arguments(function: Any) -> str:
+    shown = [
+        own.name if own.default in (own.empty, REQUIRED) else f"{own.name}={own.default!r}"
+        for own in inspect.signature(function).parameters.values()
+        if own.name != "self"
+    ]
+    return f"({', '.join(shown)})"
+
+
+def _summary(item: Any) -> str:
+    """The docstring without its examples, and with its arguments as a list."""
+    text = inspect.getdoc(item).partition(">>>")[0].strip()
+    text, _, arguments = text.partition("Args:\n")
+    return _escaped(text + re.sub(r"(?m)^    (\w+(?:, \w+)*):", r"- `\1`:", arguments)).strip()
+
+
+def _escaped(text: str) -> str:
+    """The stars of ς* and r* are not emphasis."""
+    return re.sub(r"(`[^`]*`)|\*", lambda found: found[1] or r"\*", text)
+
+
+def _table(header: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
+    lines = [header, ("---",) * len(header), *rows] if rows else []
+    cells = ([_escaped(cell).replace("|", r"\|") for cell in line] for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")

@@ -1,0 +1,70 @@
+"""Compiling the device program, or finding it compiled."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import jax
+from jax.sharding import Mesh
+
+from jaxsemi.core.parameters import Component, declarations
+from jaxsemi.study.cells import Cell
+from jaxsemi.study.kernel import Signature, device_function
+
+CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+
+
+class Shape(NamedTuple):
+    """What an executable depends on. No value of a real parameter is part of it."""
+
+    groups: Signature
+    cells: int
+    capacity: int
+    mesh: Mesh
+    x64: bool
+
+
+@dataclass(frozen=True)
+class _Lowered:
+    """A traced program, known by its text."""
+
+    text: str
+    shape: Shape
+    stage: jax.stages.Lowered = field(compare=False)
+
+
+def executable(shape: Shape, cells: Iterable[Cell]) -> jax.stages.Compiled:
+    """Studies of one shape share an executable.
+
+    A user's code may read a global or a file that has changed since, so it is always traced again.
+    """
+    if all(_is_built_in([cell.model, cell.estimators]) for cell in cells):
+        return _by_shape(shape)
+    return _compile(_lower(shape))
+
+
+@lru_cache(maxsize=32)
+def _by_shape(shape: Shape) -> jax.stages.Compiled:
+    return _compile.__wrapped__(_lower(shape))
+
+
+def _lower(shape: Shape) -> _Lowered:
+    function, arguments = device_function(shape.groups, shape.cells, shape.capacity, shape.mesh)
+    stage = function.lower(*arguments)
+    return _Lowered(f"{stage.out_tree} {stage.as_text()}", shape, stage)
+
+
+@lru_cache(maxsize=8)
+def _compile(lowered: _Lowered) -> jax.stages.Compiled:
+    on_cpu = lowered.shape.mesh.devices.flat[0].platform == "cpu"
+    return lowered.stage.compile(CPU_OPTIONS if on_cpu else None)
+
+
+def _is_built_in(value: Any) -> bool:
+    if isinstance(value, Component):
+        parts = [getattr(value, name) for name in declarations(type(value))]
+        return type(value).__module__.startswith("jaxsemi.") and _is_built_in(parts)
+    if isinstance(value, Mapping | list):
+        return all(map(_is_built_in, value.values() if isinstance(value, Mapping) else value))
+    return not callable(value)

@@ -13,6 +13,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsemi.core.errors import InputError
+
 Tree = TypeVar("Tree")
 
 Table = Any
@@ -31,9 +33,29 @@ def namespace(*trees: Any) -> ModuleType:
 
 def known(value: Any) -> float | None:
     """A scalar's value. It is known under `grad`, but not under `jit` or `vmap`."""
-    if is_traced(value):
-        value = value.to_concrete_value()
-    return None if value is None else float(value)
+    value = revealed(value)
+    return None if value is None or is_traced(value) else float(value)
+
+
+def revealed(tree: Tree) -> Tree:
+    """The tree on the host, with its value in place of each traced leaf whose value is known."""
+
+    def reveal(leaf: Any) -> Any:
+        value = leaf.to_concrete_value() if is_traced(leaf) else None
+        return leaf if value is None else value
+
+    return on_host(jax.tree.map(reveal, tree))
+
+
+def without_derivative(value: Table, reason: str) -> Table:
+    """The value, which raises an InputError if it is differentiated."""
+
+    def refuse(*_: Any) -> Any:
+        raise InputError(reason)
+
+    identity = jax.custom_jvp(lambda value: value)
+    identity.defjvp(refuse)
+    return identity(value) if is_traced(value) else value
 
 
 def held_fixed(value: Table) -> Table:
@@ -52,12 +74,17 @@ def on_host(tree: Tree) -> Tree:
     return jax.tree.map(fetch, tree)
 
 
+def refuse_if(value: Tree, wrong: Table, message: str) -> Tree:
+    """`value`, with a run-time error for a traced parameter that no constructor could check."""
+    if not is_traced(wrong):
+        return value
+    return eqx.error_if(jax.tree.map(jnp.asarray, value), wrong, message)
+
+
 def guard(value: Tree, outgrown: Table, name: str) -> Tree:
     """`value`, with a run-time error if a traced parameter has outgrown a static size."""
-    if not is_traced(outgrown):
-        return value
-    return eqx.error_if(
-        jax.tree.map(jnp.asarray, value),
+    return refuse_if(
+        value,
         outgrown,
         f"the traced {name} has outgrown the arrays that were sized for it. Build the object with "
         "a plain number near that value, then put the traced one in with jaxsemi.replace.",

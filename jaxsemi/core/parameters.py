@@ -18,7 +18,7 @@ from typing import Any, ClassVar, Self, get_args, get_origin, get_type_hints
 import equinox as eqx
 import numpy as np
 
-from jaxsemi.core.arrays import is_traced
+from jaxsemi.core.arrays import is_traced, revealed
 from jaxsemi.core.errors import InputError, at_key, unknown
 from jaxsemi.core.interval import Interval, Range
 from jaxsemi.core.own_code import blaming_own_code
@@ -108,15 +108,16 @@ class Component(eqx.Module):
     def __post_init__(self) -> None:
         for name, declaration in declarations(type(self)).items():
             object.__setattr__(self, name, _accept(name, getattr(self, name), declaration))
-        if not is_traced([getattr(self, name) for name in declarations(type(self))]):
-            sizing = self.sizing()
+        known = revealed(self) if is_traced(self) else self
+        if not is_traced(known):
+            sizing = known.sizing()
             anchor = 2.0 ** round(math.log2(sizing)) if sizing else None
             object.__setattr__(self, "anchor", anchor)
 
     def sizing(self) -> float | None:
         """The positive real, if any, that this component's array sizes grow with.
 
-        While parameters are traced their values are unknown, and sizes come from `anchor`.
+        Under `jit` or `vmap` the parameters' values are unknown, and sizes come from `anchor`.
         """
         return None
 

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsemi.core.arrays import is_traced
+from jaxsemi.core.arrays import is_traced, revealed
 from jaxsemi.core.errors import InputError, at_key, unknown
 from jaxsemi.core.interval import Interval
 from jaxsemi.core.registry import import_object
@@ -113,6 +113,8 @@ def _reals(value: Any, dimensions: int, annotation: Any, allowed: Interval) -> A
     if array.dtype.kind not in "iuf" or array.ndim != dimensions or array.size == 0:
         raise _wrong_type(value, annotation)
     if traced:
+        if not is_traced(known := revealed(array)):
+            _reals(known, dimensions, annotation, allowed)
         return array.astype(float)
     for number in array.flat if array not in allowed else ():
         if number not in allowed:

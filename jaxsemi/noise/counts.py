@@ -48,4 +48,4 @@ class PoissonCount(eqx.Module):
 
     def log_prob(self, count: Int[Array, ""]) -> Float[Array, ""]:
         """The log-probability, up to a term that is free of the mean."""
-        return count * jnp.log(self.mean) - self.mean
+        return count * jnp.log(self.mean + (self.mean == 0)) - self.mean

@@ -78,4 +78,5 @@ class CompoundPoisson(Jumps):
         return found
 
     def _scale(self) -> Table:
-        return (self.rate * (self.size.variance() + self.size.mean() ** 2)) ** -0.5
+        rate = self.rate + (self.rate == 0)
+        return (rate * (self.size.variance() + self.size.mean() ** 2)) ** -0.5

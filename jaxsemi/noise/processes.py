@@ -6,13 +6,15 @@ from typing import Any, ClassVar
 import equinox as eqx
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxsemi.core.arrays import Table, is_traced, safe_sqrt
+from jaxsemi.core.arrays import Table, is_traced, known, refuse_if, safe_sqrt
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.own_functions import FromFunction
 from jaxsemi.core.parameters import Component, parameter, same_as
 from jaxsemi.noise.jumps import CompoundPoisson, Jumps
 from jaxsemi.noise.path import ExactPath, GivenPath, PathSampler
 from jaxsemi.noise.train import JumpTrain
+
+_NO_JUMPS = "a jump rate of 0 leaves no jumps to scale; set jump_scale = 0 too"
 
 
 class Drive(eqx.Module):
@@ -90,9 +92,9 @@ class OULevy(ExactNoise):
     jumps: Jumps = parameter(CompoundPoisson(), help="The jump process z.")
 
     def __check_init__(self) -> None:
-        rate = self.jumps.drawn_rate()
-        if not is_traced(rate, self.jump_scale) and rate == 0 and self.jump_scale > 0:
-            raise InputError("a jump rate of 0 leaves no jumps to scale; set jump_scale = 0 too")
+        rate, scale = known(self.jumps.drawn_rate()), known(self.jump_scale)
+        if rate == 0 and scale:
+            raise InputError(_NO_JUMPS)
 
     def as_ou_levy(self) -> "OULevy":
         return self
@@ -114,7 +116,10 @@ class OULevy(ExactNoise):
         diffusion, share = self.diffusion, self.jumps.gaussian_share()
         if share is not None:
             diffusion = safe_sqrt(self.diffusion**2 + share * self.jump_scale**2)
-        jumps = JumpTrain.prepare(self.jumps, self.jump_scale, periods)
+        rate, scale = self.jumps.drawn_rate(), self.jump_scale
+        if is_traced(rate):
+            scale = refuse_if(scale, (rate == 0) & (scale > 0), _NO_JUMPS)
+        jumps = JumpTrain.prepare(self.jumps, scale, periods)
         return Drive(-self.reversion, diffusion, jumps)
 
 

@@ -75,6 +75,8 @@ class PeriodicEstimate(eqx.Module):
     adjustment: Float[Array, " width"] | float = 0.0
     noise_variance: Float[Array, ""] | None = None
     """The σ that the estimator used or saw."""
+    excess: Float[Array, ""] | float = 0.0
+    """Zero. Its derivative is the part of the loss's that a jump adds and the estimate's lacks."""
 
     @property
     def coefficients(self) -> Float[Array, " width"]:

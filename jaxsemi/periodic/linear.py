@@ -5,13 +5,18 @@ from typing import ClassVar
 
 import numpy as np
 
-from jaxsemi.core.arrays import bucket, is_traced, namespace, on_host
+from jaxsemi.core.arrays import bucket, is_traced, namespace, on_host, without_derivative
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.parameters import parameter
 from jaxsemi.core.values import Vector
 from jaxsemi.periodic.data import PeriodicDesign
 from jaxsemi.periodic.shrinkage import Filter, Shrinkable
 from jaxsemi.periodic.weights import Weights, log_bandwidth, pinsker_weights
+
+_JUMPS = (
+    "the weights cannot be differentiated while shrinkage acts on their leading ones, since d "
+    "jumps as a weight leaves 1; give the estimator a dimension"
+)
 
 
 class Projection(Shrinkable):
@@ -44,15 +49,27 @@ class Pinsker(Shrinkable):
 
 
 class Weighted(Shrinkable):
-    """Any weight vector (3.6). Shrinkage acts on its leading ones."""
+    """Any weight vector (3.6)."""
 
     kind: ClassVar[str] = "weighted"
     weights: Vector = parameter(range="[0, 1]", help="γ₁, γ₂, …; the rest are 0.")
+    dimension: int | None = parameter(
+        None, "[0, inf)", "d, how many coefficients are shrunk; by default the leading ones of γ."
+    )
+
+    def __check_init__(self) -> None:
+        if (self.dimension or 0) > len(self.weights):
+            raise InputError(f"dimension must be at most {len(self.weights)}, the weights' number")
 
     def prepare(self, design: PeriodicDesign) -> Filter:
         _require_observed(len(self.weights), design)
         own = on_host(self)
-        head = namespace(own.weights).cumprod(1.0 * (own.weights == 1))
+        head = 1.0 * (np.arange(len(own.weights)) < (own.dimension or 0))
+        if own.dimension is None and not (
+            isinstance(own.shrinkage, str) and own.shrinkage == "none"
+        ):
+            weights = without_derivative(own.weights, _JUMPS)
+            head = namespace(weights).cumprod(1.0 * (weights == 1))
         return own.filter(Weights(1 - own.weights, head), design)
 
 

@@ -116,8 +116,9 @@ class PeriodicSimulation(eqx.Module):
 
     def measure(self, estimate: Any) -> dict[str, Array]:
         """‖Ŝ − S‖² by Parseval's identity, and σ̂."""
-        error, variance = self.error(estimate), _as_estimate(estimate).noise_variance
-        measures = {"risk": jnp.sum(error**2) + self.tail[len(error)]}
+        estimate = _as_estimate(estimate)
+        error, variance = self.error(estimate), estimate.noise_variance
+        measures = {"risk": jnp.sum(error**2) + self.tail[len(error)] + estimate.excess}
         if self.stores_errors:
             if len(error) > MOST_STORED_ERRORS:
                 raise InputError(

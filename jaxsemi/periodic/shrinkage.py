@@ -31,7 +31,8 @@ class Filter(eqx.Module):
         removed = self.damping
         if self.head is not None:
             norm = safe_sqrt(jnp.sum(self.head * observed**2))
-            removed = removed + self.head * self.constant / jnp.where(norm > 0, norm, jnp.inf)
+            shrunk = self.head * self.constant / jnp.where(norm > 0, norm, jnp.inf)
+            removed = removed + (1 - removed) * shrunk
         adjustment = (1 - removed) * rounding - removed * observed
         return PeriodicEstimate(observed, adjustment, data.noise_variance)
 

@@ -44,8 +44,7 @@ class Signal(Component):
         return self
 
     def on_midpoints(self, cells: int) -> Table:
-        values = self(midpoints(cells))
-        return with_moving_edges(self, midpoints(cells)) if is_traced(values) else values
+        return with_moving_edges(self, midpoints(cells))
 
     def cell_means(self, cells: int) -> Table:
         """The mean of S over each of so many equal cells."""

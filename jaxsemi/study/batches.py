@@ -1,13 +1,17 @@
 """The losses of a batch of replications, and the gradient of their sum."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxsemi.core.arrays import Tree
+from jaxsemi.study.devices import Device, cores
 from jaxsemi.study.trial import Trial, replication_keys
 
 Indices = Int[Array, " batch"]
@@ -21,6 +25,9 @@ class Losses(NamedTuple):
 
     def only(self, wanted: Bool[Array, " batch"]) -> "Losses":
         return Losses(jnp.where(wanted, self.values, 0.0), self.counted & wanted)
+
+    def totals(self) -> tuple[Array, Array]:
+        return self.values.sum(), self.counted.sum(dtype=np.int32)
 
 
 def batch_losses(trial: Trial, key: PRNGKeyArray, indices: Indices) -> Losses:
@@ -56,3 +63,26 @@ def batch_gradient(
     start = jnp.array(True), untried, jax.tree.map(jnp.zeros_like, moving)
     _, found, gradient = jax.lax.while_loop(lambda state: state[0], attempt, start)
     return found.only(wanted), gradient
+
+
+def split_by(tree: Tree, directions: Tree) -> tuple[Tree, Tree]:
+    """The leaves that have a direction, and the rest."""
+    moves = jax.tree.map(lambda way: way is not None, directions, is_leaf=lambda way: way is None)
+    return eqx.partition(tree, moves, is_leaf=lambda leaf: leaf is None)
+
+
+def lanes(device: Device) -> int:
+    """XLA spreads a small batch poorly over cores, so each core runs batches of its own."""
+    return cores() if device.platform == "cpu" else 1
+
+
+def in_lanes(work: Callable[[range], Tree], replications: range, device: Device) -> list[Tree]:
+    """Run shares of the replications side by side, and fetch the results."""
+    share, x64 = -(-len(replications) // lanes(device)), jax.config.jax_enable_x64
+
+    def lane(first: int) -> Tree:
+        with jax.enable_x64(x64), jax.default_device(device):
+            return jax.device_get(work(replications[first : first + share]))
+
+    with ThreadPoolExecutor(lanes(device)) as pool:
+        return list(pool.map(lane, range(0, len(replications), share)))

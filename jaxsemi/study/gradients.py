@@ -12,13 +12,10 @@ from jaxtyping import PRNGKeyArray
 
 from jaxsemi.core.arrays import Table
 from jaxsemi.core.errors import InputError, located
-from jaxsemi.core.interval import Interval
 from jaxsemi.study.cells import Cell
+from jaxsemi.study.differences import differenced_paths, either_side
 from jaxsemi.study.linearised import Linearised, linearise, trial_of
 from jaxsemi.study.trial import Measures, Replicable, Trial
-
-RELATIVE_STEP = 0.1
-"""Of the central difference for a parameter that moves a count: far less noisy than its score."""
 
 
 def real_paths(cell: Cell, paths: Sequence[str]) -> list[str]:
@@ -42,7 +39,7 @@ def real_paths(cell: Cell, paths: Sequence[str]) -> list[str]:
 def prepare_cell(cell: Cell, names: Sequence[str], paths: Sequence[str]) -> Replicable:
     """The cell's trial for the named estimators, with a measure `d_risk[path]` for each path."""
     paths = real_paths(cell, paths)
-    differenced = [path for path in paths if needs_difference(cell, path)]
+    differenced = differenced_paths(cell, names, paths)
     smooth = tuple(path for path in paths if path not in differenced)
     # Plain values come first even where they are then traced: they get the fullest checks.
     trial: Replicable = trial_of(cell, names)
@@ -54,18 +51,6 @@ def prepare_cell(cell: Cell, names: Sequence[str], paths: Sequence[str]) -> Repl
         below, above = (trial_of(cell.replace({path: end}), names) for end in (low, high))
         trial = _Difference(trial, below, above, np.float64(high - low), path)
     return trial
-
-
-def needs_difference(cell: Cell, path: str) -> bool:
-    """Whether a derivative with the random numbers held fixed would miss part of its effect."""
-    return cell.declaration(path).discrete
-
-
-def either_side(value: float, allowed: Interval) -> list[float]:
-    """The ends of the difference. It is one-sided at an end of the range."""
-    size = abs(value) or RELATIVE_STEP * min(allowed.high - allowed.low, 1)
-    ends = value + RELATIVE_STEP * size * np.array([-1, 1])
-    return [end if end in allowed else value for end in ends]
 
 
 class _Pathwise(eqx.Module):

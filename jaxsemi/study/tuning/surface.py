@@ -1,7 +1,6 @@
 """One estimator's losses in every cell, and their gradient, as functions of some parameters."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -11,10 +10,10 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxsemi.core.protocols import Statistic
-from jaxsemi.study.batches import Indices, Losses, batch_gradient, batch_losses
+from jaxsemi.study.batches import Indices, Losses, batch_gradient, batch_losses, in_lanes, lanes
 from jaxsemi.study.cells import Cell
-from jaxsemi.study.devices import batch_size, cores, find_devices
-from jaxsemi.study.gradients import either_side, needs_difference
+from jaxsemi.study.devices import batch_size, find_devices
+from jaxsemi.study.differences import differenced_paths, either_side
 from jaxsemi.study.linearised import Linearised, linearise
 from jaxsemi.study.study import Study
 from jaxsemi.study.trial import Trial
@@ -43,11 +42,8 @@ class Surface:
             Cell(own.model, {estimator: own.estimators[estimator]}) for own in study.cells
         ]
         self._device = find_devices(device)[0]
-        self._lanes = cores() if self._device.platform == "cpu" else 1
         self._tables: dict[Any, Callable[[Any], Linearised]] = {}
-        self._differenced = [
-            [path for path in paths if needs_difference(cell, path)] for cell in self.cells
-        ]
+        self._differenced = [differenced_paths(cell, self._names, paths) for cell in self.cells]
 
     def __call__(self, values: np.ndarray) -> list[CellRisk]:
         """On the study's own replications."""
@@ -76,19 +72,17 @@ class Surface:
 
     def _run(self, index: int, values: np.ndarray, first: int = 0) -> CellRisk:
         study, tables = self._study, self._linearised(index, values)
-        share = -(-study.replications // self._lanes)
+        share = -(-study.replications // lanes(self._device))
         batch = study.batch_size or batch_size(tables.trial.footprint(), share, self._device)
-        last, parts = np.uint32(first + study.replications), tables.partition()
+        parts = tables.partition()
 
-        def lane(start: int) -> Any:
-            with jax.enable_x64(study.precision == "float64"), jax.default_device(self._device):
-                bounds = np.uint32(study.seed), np.uint32(start), last
-                return jax.device_get(_run_lane(*parts, *bounds, share, batch))
+        def lane(own: range) -> Any:
+            return _run_lane(*parts, *np.uint32([study.seed, own.start, own.stop]), share, batch)
 
-        with ThreadPoolExecutor(self._lanes) as pool:
-            lanes = list(pool.map(lane, range(first, last, share)))
-        losses = np.concatenate([own for own, _ in lanes], dtype=float)[: study.replications]
-        total = sum((tables.pull_back(own) for _, own in lanes), np.zeros(len(values)))
+        with jax.enable_x64(study.precision == "float64"):
+            found = in_lanes(lane, range(first, first + study.replications), self._device)
+        losses = np.concatenate([own for own, _ in found], dtype=float)[: study.replications]
+        total = sum((tables.pull_back(own) for _, own in found), np.zeros(len(values)))
         return CellRisk(losses, total / max(np.count_nonzero(~np.isnan(losses)), 1))
 
 
@@ -103,9 +97,8 @@ def _run_lane(
         return batch_losses(eqx.combine(moving, fixed), key, indices)
 
     def add_batch(total: Trial, offset: Array) -> tuple[Trial, Array]:
-        places = offset + jnp.arange(batch, dtype=np.uint32)
-        wanted = (places < count) & (first + places < last)
-        found, gradient = batch_gradient(losses, moving, first + places, wanted)
+        indices = first + offset + jnp.arange(batch, dtype=np.uint32)
+        found, gradient = batch_gradient(losses, moving, indices, indices < last)
         return jax.tree.map(jnp.add, total, gradient), jnp.where(
             found.counted, found.values, np.nan
         )

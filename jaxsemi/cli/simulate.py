@@ -1,33 +1,29 @@
 """`jaxsemi simulate`: one replication as a data file."""
 
-import sys
 import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from jaxsemi.cli.options import Config, Settings, load_study, say
 from jaxsemi.core.errors import InputError, located
 
 HEADER = b"time,value\n"
 
 
 def simulate(
-    config: Annotated[str, typer.Argument(metavar="CONFIG", help="A file, or a bundled name.")],
+    config: Config,
     out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The file to write.")],
     replication: Annotated[
         int, typer.Option(metavar="I", min=0, max=2**31 - 1, help="Which one, from 0.")
     ] = 0,
-    settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="PATH=VALUE", help="Change the config.")
-    ] = None,
+    settings: Settings = None,
 ) -> None:
     """Write one series of the grid's first cell as time,value, which `fit` reads."""
     import jax
 
-    from jaxsemi.config.load import load, parse_settings
-
-    study = load(config, parse_settings(settings or []))
+    study = load_study(config, settings)
     try:
         _refuse_to_replace_other_data(out)
         with jax.enable_x64(study.precision == "float64"), located(config):
@@ -36,7 +32,7 @@ def simulate(
         _write(out, times, values)
     except OSError as error:
         raise InputError(f"cannot write {out} ({error.strerror}); change --out") from None
-    print(f"wrote {len(times):,} rows to {out}", file=sys.stderr)
+    say(f"Wrote {len(times):,} rows to {out}")
 
 
 def _refuse_to_replace_other_data(out: Path) -> None:

@@ -26,7 +26,10 @@ same names, and a class is `js.Name` after `import jaxsemi as js`."""
 def page() -> str:
     public = {name: getattr(js, name) for name in sorted(js.__all__)}
     components = [item for item in public.values() if _is_component(item)]
-    families = [item for item in components if _family(item) is item and registry.kinds(item)]
+    families = [
+        family for family in dict.fromkeys(map(_family, components)) if registry.kinds(family)
+    ]
+    families.sort(key=lambda family: family.__name__)
     sections = [INTRODUCTION, "## Commands", *_commands(typer.main.get_command(app), "jaxsemi")]
     sections.append("## A study and its sections")
     for component in sorted(components, key=lambda item: item is not js.Study):
@@ -106,18 +109,27 @@ def _members(cls: type) -> str:
 
 def _arguments(function: Any) -> str:
     shown = [
-        own.name if own.default in (own.empty, REQUIRED) else f"{own.name}={own.default!r}"
+        _argument(own)
         for own in inspect.signature(function).parameters.values()
         if own.name != "self"
     ]
     return f"({', '.join(shown)})"
 
 
+def _argument(own: inspect.Parameter) -> str:
+    if own.kind is own.VAR_KEYWORD:
+        return f"**{own.name}"
+    if own.default in (own.empty, REQUIRED):
+        return own.name
+    return f"{own.name}={'...' if callable(own.default) else repr(own.default)}"
+
+
 def _summary(item: Any) -> str:
     """The docstring without its examples, and with its arguments as a list."""
     text = inspect.getdoc(item).partition(">>>")[0].strip()
     text, _, arguments = text.partition("Args:\n")
-    return _escaped(text + re.sub(r"(?m)^    (\w+(?:, \w+)*):", r"- `\1`:", arguments)).strip()
+    listed = re.sub(r"(?m)^    (\w+(?:, \w+)*):", r"- `\1`:", arguments)
+    return _escaped(text + re.sub(r"(?m)^ +", "  ", listed)).strip()
 
 
 def _escaped(text: str) -> str:

@@ -17,7 +17,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 @each_page
 def test_the_examples_run(page, tmp_path, monkeypatch):
-    """A block that starts `# file: NAME` is that file, and one that starts `# sketch` is skipped."""
+    """A block that starts `# file: NAME` is that file; one that starts `# sketch` is skipped."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setitem(sys.modules, "__main__", session := ModuleType("__main__"))

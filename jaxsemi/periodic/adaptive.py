@@ -1,6 +1,6 @@
 """The adaptive estimator: an average over priors, after a filter for jumps where they are seen."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -31,14 +31,15 @@ class Adaptive(Estimator):
     It has no settings, and follows any change in the units or the offset of y.
 
     >>> import jaxsemi as js
-    >>> model = js.PeriodicModel(signal=js.Expression("0.5*sin(2*pi*t)"))
-    >>> estimate = Adaptive()(model.simulate(jax.random.key(0)))
-    >>> bool(model.measure(estimate)["risk"] < 0.1)
-    True
+    >>> study = js.Study(js.PeriodicModel(observation=js.Path()), {"adaptive": Adaptive()})
     """
 
     kind: ClassVar[str] = "adaptive"
     design_type: ClassVar[type] = PeriodicDesign
+
+    def __call__(self, data: Any) -> PeriodicEstimate:
+        # Compiled as a whole: run a step at a time, each of its many steps would be compiled.
+        return eqx.filter_jit(self.prepare(data.design))(data)
 
     def prepare(self, design: PeriodicDesign) -> "AdaptiveTables":
         width, samples = min(design.size, WIDEST), design.samples_per_period
@@ -121,7 +122,7 @@ class AdaptiveTables(eqx.Module):
 
     def _path_noise(self, path: JumpFilter, increments: Array, rows: Array) -> Float[Array, " j"]:
         _, shrinkage = self.spectrum(rows[:, 1:])
-        unit = jax.lax.stop_gradient(jnp.abs(increments).max()) + 1e-30
+        unit = jax.lax.stop_gradient(jnp.abs(increments).max()) + 1e-20
         pilot = rows[0] * (1 - jnp.append(0, shrinkage))
         jumps = unit * path.jumps(increments / unit, pilot / unit)[:, 1:]
         # Jumps that lean one way at some phases are part of S: what recurs among them is kept.

@@ -72,7 +72,7 @@ class Spectrum(eqx.Module):
 
         Any further rows hold noise alone. A sceptical average all but expects no signal.
         """
-        unit = jax.lax.stop_gradient(jnp.abs(rows).max()) + 1e-30
+        unit = jax.lax.stop_gradient(jnp.abs(rows).max()) + 1e-20
         squares = ((rows / unit) ** 2 + 1e-15) @ self.members.T
         variances = self._noise_variances(squares[0], squares[1:].sum(axis=0))
         shrinkages, offsets = self.priors

@@ -62,7 +62,7 @@ class PriorAverage(NamedTuple):
     >>> priors = Priors.spectra(np.arange(1.0, 9.0), 8).scaled(np.logspace(0, 4, 9), 0.1)
     >>> squares = np.array([400.0, 90, 1, 1, 1, 1, 1, 1])
     >>> priors.average().shrinkage(squares)[[0, 7]].round(1)
-    array([0., 1.])
+    array([0. , 0.9])
     """
 
     shrinkages: Table

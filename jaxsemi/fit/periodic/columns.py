@@ -16,7 +16,7 @@ BLOCK_ENTRIES = 2**16
 class Columns:
     """A line plus sin(πkx) over the span is a natural spline whose roughness is diagonal in k.
 
-    The trend's columns have mean zero over the observations, and go on along their tangents beyond it.
+    The trend's columns have mean zero over the rows, and go on along their tangents outside.
     """
 
     start: float

@@ -32,6 +32,13 @@ class Jumps(NamedTuple):
     def none(cls, count: int) -> Self:
         return cls(*np.zeros((3, count)))
 
+    @classmethod
+    def gross(cls, centred: np.ndarray) -> Self:
+        """What lies so far out that a first fit would see nothing else."""
+        limit = GROSS * quantile(np.abs(centred), 0.9) or np.inf
+        spikes = centred * (np.abs(centred) > limit)
+        return cls(spikes, np.zeros(len(spikes)), spikes)
+
     @property
     def sizes(self) -> np.ndarray:
         return self.spikes + self.shocks
@@ -105,10 +112,8 @@ def find_jumps(noise: Covariance, residuals: np.ndarray, resolution: float) -> J
         scores, informations = _disturbances(freed, residuals)
         statistics = np.abs(scores) / np.sqrt(informations)
         limit = threshold * quantile(statistics[0], 0.8) / NORMAL_QUANTILE
-        worst = statistics.max(axis=0)
-        found = (
-            (worst > limit) & (worst > resolution * np.sqrt(informations[0])) & ~flags.any(axis=0)
-        )
+        worst = statistics.max(axis=0) * ~flags.any(axis=0)
+        found = (worst > limit) & (worst > resolution * np.sqrt(informations[0]))
         linked = noise.decays[1:] > 0
         found[1:] &= ~linked | (worst[1:] >= worst[:-1])
         found[:-1] &= ~linked | (worst[:-1] > worst[1:])

@@ -40,10 +40,9 @@ def smooth(sampling: Sampling, values: np.ndarray) -> Smooth:
     count = len(values)
     harmonics = min(sampling.most_harmonics, int(np.clip(20_000 // count, 16, 48)))
     design = Design(sampling, Columns.for_sampling(sampling, harmonics))
+    gross = Jumps.gross(values)
     # A first fit that trusted small measurement errors would pass through their rows.
-    state = Residuals(
-        NoiseShape(float(np.ptp(sampling.white) > 0)), Jumps.none(count), Jumps.none(count)
-    )
+    state = Residuals(NoiseShape(float(np.ptp(sampling.white) > 0)), gross, gross)
     regression = Regression(design, Covariance.of(sampling.elapsed, sampling.white, state.shape))
     posterior = _fit(regression, values, state.removed, None)
     for attempt in range(MOST_ROUNDS):

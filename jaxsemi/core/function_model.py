@@ -1,6 +1,6 @@
 """A model that is one plain function."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 from jaxtyping import PRNGKeyArray
@@ -11,9 +11,7 @@ from jaxsemi.core.performance import EstimandModel
 
 
 class ModelOfFunction(EstimandModel, FromFunction):
-    """`function(key, **parameters)` returns the data and the estimand."""
-
-    may_jump: ClassVar[bool] = True
+    """`function(key, **parameters)` returns `(data, estimand)`."""
 
     def simulate(self, key: PRNGKeyArray) -> Any:
         return self._pair(key)[0]

@@ -1,12 +1,14 @@
 """Users' own code: loading it from beside a config, and saying where it went wrong."""
 
 import linecache
+import site
 import sys
 import sysconfig
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from importlib.util import decode_source, find_spec
 from pathlib import Path
 from types import FrameType, ModuleType
@@ -15,12 +17,16 @@ import jax
 
 from jaxsemi.core.errors import InputError
 
+CODE_FOLDERS = "code_folders"
+"""A config's key for more folders to look in, relative to the config."""
+
 _FOLDERS: ContextVar[tuple[Path, ...]] = ContextVar("folders", default=())
-_LIBRARIES = [
+_INSTALLED = (
     Path(__file__).parents[1],
-    Path(jax.__file__).parents[1],
-    *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")),
-]
+    sysconfig.get_path("stdlib"),
+    site.getusersitepackages(),
+    *site.getsitepackages(),
+)
 _HINTS = {
     jax.errors.TracerBoolConversionError: "use jnp.where in place of `if` on data or a real",
     jax.errors.TracerArrayConversionError: "use jax.numpy in place of NumPy or SciPy",
@@ -68,6 +74,13 @@ def load_own_module(name: str) -> None:
     vars(module)["__jaxsemi_source__"] = (path, source)
 
 
+def own_files() -> dict[str, Path]:
+    """The file of each module that `load_own_module` has loaded."""
+    contents = {name: getattr(module, "__dict__", {}) for name, module in dict(sys.modules).items()}
+    marked = "__jaxsemi_source__"
+    return {name: own[marked][0] for name, own in contents.items() if marked in own}
+
+
 @contextmanager
 def blaming_own_code() -> Iterator[None]:
     """Turn an exception that came through a user's code into one message that names their line."""
@@ -89,19 +102,22 @@ def blaming_own_code() -> Iterator[None]:
         ) from error
 
 
+@cache
+def is_installed(file: str | None) -> bool:
+    """Whether a module's file belongs to Python, to an installed package or to jaxsemi."""
+    return file is not None and (
+        file.startswith("<frozen") or any(map(Path(file).is_relative_to, _INSTALLED))
+    )
+
+
 def _is_own(frame: FrameType) -> bool:
     file = frame.f_globals.get("__file__")
-    return not _in_library(file) if file else frame.f_globals.get("__name__") == "__main__"
-
-
-def _in_library(file: str) -> bool:
-    return any(Path(file).is_relative_to(folder) for folder in _LIBRARIES)
+    return not is_installed(file) if file else frame.f_globals.get("__name__") == "__main__"
 
 
 def _is_library(name: str) -> bool:
     if name in sys.stdlib_module_names:
         return True
     if name in sys.modules:
-        return _in_library(getattr(sys.modules[name], "__file__", None) or "")
-    spec = find_spec(name)
-    return spec is not None and _in_library(spec.origin or "")
+        return is_installed(getattr(sys.modules[name], "__file__", None))
+    return is_installed(getattr(find_spec(name), "origin", None))

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from jaxsemi.core.errors import InputError
-from jaxsemi.core.parameters import REQUIRED, Component, construct, declarations, parameter
+from jaxsemi.core.parameters import REQUIRED, Component, construct, declarations
 from jaxsemi.core.values import Vector
 
 _KEYWORDS = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
@@ -23,9 +23,6 @@ class FromFunction(Component):
 
     inputs: ClassVar[int] = 1
     """How many leading arguments the caller supplies, such as the data."""
-
-    may_jump: ClassVar[bool] = False
-    """Whether an undeclared real may move a count or a label, which autodiff would not see."""
 
     def apply(self, *inputs: Any) -> Any:
         values = {name: getattr(self, name) for name in declarations(type(self))}
@@ -55,6 +52,10 @@ def _component_class(base: type[FromFunction], function: Callable[..., Any]) -> 
     """A subclass of `base` under the function's own name, so that a config finds it again."""
     found = _keywords(function, base.inputs)
     name = getattr(function, "__name__", type(function).__name__)
+    try:
+        inspect.signature(function).bind_partial(*[None] * base.inputs)
+    except TypeError:
+        raise InputError(f"{name} has too few arguments: {inspect.getdoc(base)}") from None
     for keyword in found:
         if hasattr(base, keyword) or keyword in ("kind", "footprint", "log_prob"):
             raise InputError(f"{name}: the argument name {keyword!r} is taken; rename it")
@@ -65,10 +66,7 @@ def _component_class(base: type[FromFunction], function: Callable[..., Any]) -> 
         "__annotations__": {"_": dataclasses.KW_ONLY}
         | {keyword: annotation for keyword, (annotation, _) in found.items()},
     }
-    for keyword, (annotation, default) in found.items():
-        jumps = base.may_jump and annotation is float and default != 0
-        is_declared = isinstance(default, dataclasses.Field)
-        namespace[keyword] = default if is_declared else parameter(default, discrete=jumps)
+    namespace |= {keyword: default for keyword, (_, default) in found.items()}
     component: Any = type(name, (base,), namespace)
     component.function = staticmethod(function)
     return component

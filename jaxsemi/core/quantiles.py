@@ -1,5 +1,6 @@
 """Sample quantiles without a sort, which on a CPU is XLA's slowest common operation."""
 
+from functools import reduce
 from typing import Any
 
 import jax
@@ -7,10 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.custom_batching import custom_vmap
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, UInt16
 
 from jaxsemi.core.arrays import Table, is_traced
 from jaxsemi.core.errors import InputError
+
+MOST_UNROLLED = 256
+"""A count over so few values is written out, which XLA fuses into one pass."""
 
 
 def median(values: Table) -> Float[Array, ""]:
@@ -35,7 +39,10 @@ def quantile(values: Table, level: Table) -> Float[Array, "..."]:
         raise InputError(f"a quantile's level must be in [0, 1], not {level}")
     position = (jnp if is_traced(level) else np).asarray(level, float) * (len(values) - 1)
     rank = (position // 1).astype(np.int32)
-    low, high = jnp.vectorize(_neighbours, excluded={0})(values, rank)
+    # Without the barrier, XLA would compute the values again for each pass over them.
+    values = lax.optimization_barrier(values)
+    ranks = jnp.stack([rank, jnp.minimum(rank + 1, len(values) - 1)])
+    low, high = jnp.vectorize(_order_statistic, excluded={0})(values, ranks)
     fraction = position - rank
     between = jnp.where(fraction > 0, (1 - fraction) * low + fraction * high, low)
     valid = ~jnp.isnan(values).any() & (rank >= 0) & (position <= len(values) - 1)
@@ -43,47 +50,55 @@ def quantile(values: Table, level: Table) -> Float[Array, "..."]:
 
 
 @jax.custom_jvp
-def _neighbours(values: Float[Array, " n"], rank: Int[Array, ""]) -> tuple[Array, Array]:
-    """The order statistic of this rank, from 0, and the next, or the same one if it is the last."""
-    low = lax.platform_dependent(values, rank, cpu=_bisect, default=lambda x, k: jnp.sort(x)[k])
-    above = values > low
-    repeated = jnp.sum(~above) > jnp.minimum(rank + 1, len(values) - 1)
-    return low, jnp.where(repeated, low, jnp.min(jnp.where(above, values, jnp.inf)))
+def _order_statistic(values: Float[Array, " n"], rank: Int[Array, ""]) -> Float[Array, ""]:
+    """The value of this rank, from 0."""
+    return lax.platform_dependent(values, rank, cpu=_bisect, default=lambda x, k: jnp.sort(x)[k])
 
 
-@_neighbours.defjvp
-def _neighbours_jvp(primals: Any, tangents: Any) -> Any:
-    found = _neighbours(*primals)
-    ties = [primals[0] == value for value in found]
-    return found, tuple(jnp.sum(tangents[0] * tie) / jnp.sum(tie) for tie in ties)
+@_order_statistic.defjvp
+def _order_statistic_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    found = _order_statistic(*primals)
+    ties = primals[0] == found
+    return found, jnp.sum(tangents[0] * ties) / jnp.sum(ties)
 
 
 @custom_vmap
 def _bisect(values: Float[Array, "n *batch"], rank: Int[Array, " *batch"]) -> Array:
-    """Fix the answer's bits from the top, each by counting the values below a trial."""
+    """Fix the answer's bits from the top, 16 at a time so that a vector holds twice as many."""
     width = 8 * values.dtype.itemsize
-    integer = np.dtype(f"int{width}").type
-    ordered = _same_order(lax.bitcast_convert_type(values, integer))
+    word = np.dtype(f"uint{width}").type
+    sign = word(1 << (width - 1))
+    bits = lax.bitcast_convert_type(values, word)
+    ordered = jnp.where(bits >= sign, ~bits, bits | sign)
 
-    def next_bit(index: Array, low: Array) -> Array:
-        trial = low + (integer(1) << (width - 1 - index).astype(integer))
-        return jnp.where(jnp.sum(ordered < trial, axis=0, dtype=np.int32) <= rank, trial, low)
+    def add_digit(index: Array, low: Array) -> Array:
+        shift = (width - 16 * (index + 1)).astype(word)
+        digits = jnp.minimum((jnp.maximum(ordered, low) - low) >> shift, 0xFFFF).astype(np.uint16)
+        return low + (_ranked_digit(digits, rank).astype(word) << shift)
 
-    least = jnp.full(values.shape[1:], np.iinfo(integer).min, integer)
-    found = lax.fori_loop(np.int32(0), np.int32(width), next_bit, least)
-    return lax.bitcast_convert_type(_same_order(found), values.dtype)
+    least = jnp.zeros(jnp.broadcast_shapes(values.shape[1:], rank.shape), word)
+    found = lax.fori_loop(np.int32(0), np.int32(width // 16), add_digit, least)
+    return lax.bitcast_convert_type(jnp.where(found >= sign, found ^ sign, ~found), values.dtype)
+
+
+def _ranked_digit(digits: UInt16[Array, "n *batch"], rank: Int[Array, " *batch"]) -> Array:
+    """A bit is set if, with it, no more than `rank` of the digits are below."""
+
+    def add_bit(index: Array, low: Array) -> Array:
+        trial = low + (np.uint16(0x8000) >> index.astype(np.uint16))
+        if len(digits) > MOST_UNROLLED:
+            return jnp.where(jnp.sum(digits < trial, axis=0, dtype=np.int32) <= rank, trial, low)
+        below = (lax.lt(row, trial).astype(np.int16) for row in jnp.unstack(digits))
+        return jnp.where(reduce(lax.add, below) <= rank.astype(np.int16), trial, low)
+
+    return lax.fori_loop(np.int32(0), np.int32(16), add_bit, jnp.zeros_like(digits[0]))
 
 
 @_bisect.def_vmap
 def _bisect_batch(size: int, batched: list[bool], *arguments: Array) -> tuple[Array, bool]:
     """With the batch last, one vector instruction counts for many replications."""
     values, rank = (
-        jnp.moveaxis(array if has_batch else jnp.broadcast_to(array, (size, *array.shape)), 0, -1)
+        jnp.moveaxis(array, 0, -1) if has_batch else array[..., None]
         for array, has_batch in zip(arguments, batched, strict=True)
     )
     return jnp.moveaxis(_bisect(values, rank), -1, 0), True
-
-
-def _same_order(bits: Array) -> Array:
-    """Floats' bits as integers in the floats' order. It is its own inverse."""
-    return jnp.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)

@@ -59,7 +59,6 @@ class NoiseOfFunction(Noise, FromFunction):
     """`function(key, periods, samples, **parameters)` returns the increments."""
 
     inputs: ClassVar[int] = 3
-    may_jump: ClassVar[bool] = True
 
     def increments(self, key: PRNGKeyArray, periods: int, samples: int) -> Array:
         return self.apply(key, periods, samples)

@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import tomli_w
 
 from jaxsemi.report.charts import REFERENCES, charts
@@ -96,16 +95,22 @@ def _named(pictures: list[Picture]) -> list[Picture]:
 
 def _failures(result: Result) -> list[Table]:
     labels = grid_labels(result.study.cells)
-    rows: list[list[str | Digits | None]] = []
-    for row in by_measure(result).get("failures", ()):
-        columns = result.samples[row.cell, row.estimator] if row.value else None
-        if columns is not None:
-            indices = columns["replication"][np.flatnonzero(columns["failed"])[:NAMED_FAILURES]]
-            first = ", ".join(map(str, indices)) + ", …" * (row.value > len(indices))
-            point = [column[row.cell] for column in labels.values()]
-            counts = (Digits.of(count, 0) for count in (row.value, row.value + row.replications))
-            rows.append([*point, printable(row.estimator), first, *counts])
-    headers = [*map(printable, labels), "estimator", "replications", "failures", "out of"]
+    named: dict[tuple[int, str], list[str]] = {}
+    for cell, estimator, replication in result.failures(most=NAMED_FAILURES):
+        named.setdefault((cell, estimator), []).append(str(replication))
+    rows: list[list[str | Digits | None]] = [
+        [
+            str(row.cell),
+            *(column[row.cell] for column in labels.values()),
+            printable(row.estimator),
+            ", ".join(named[row.cell, row.estimator]) + ", …" * (row.value > NAMED_FAILURES),
+            Digits.of(row.value, 0),
+            Digits.of(row.value + row.replications, 0),
+        ]
+        for row in by_measure(result).get("failures", ())
+        if row.value
+    ]
+    headers = ["cell", *map(printable, labels), "estimator", "replications", "failures", "out of"]
     return [Table("", headers, rows, len(headers) - 2)] if rows else []
 
 

@@ -10,7 +10,7 @@ MOST_DIGITS = 12
 class Digits(NamedTuple):
     """(value ± error) × 10^exponent. An exact figure has no error.
 
-    >>> print(Digits.of(0.0252674, 0.0004587), Digits.of(1.2345e-7, 2.1e-9), sep=", ")
+    >>> print(Digits.of(0.0252674, 0.0004587), Digits.of(1.2341e-7, 2.1e-9), sep=", ")
     0.02527 ± 0.00046, (1.234 ± 0.021)e-7
     """
 
@@ -22,7 +22,7 @@ class Digits(NamedTuple):
     def of(cls, value: float, mcse: float) -> "Digits":
         """The standard error to two significant digits, and the value to the same place."""
         if not math.isfinite(value):
-            return cls("n/a")
+            return cls("n/a" if math.isnan(value) else str(value))
         if mcse == 0 or not math.isfinite(mcse):
             exact = f"{value + 0.0:.{MOST_DIGITS if value % 1 == 0 else EXACT_DIGITS}g}"
             digits, _, power = exact.partition("e")

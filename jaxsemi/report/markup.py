@@ -37,7 +37,7 @@ def latex(value: Any) -> str:
     text = rf"{value.value} \pm {value.error}" if value.error else value.value
     if value.exponent:
         text = rf"{f'({text})' if value.error else text} \times 10^{{{value.exponent}}}"
-    return f"${text}$".replace("n/a", r"\textrm{n/a}")
+    return f"${text}$".replace("n/a", r"\textrm{n/a}").replace("inf", r"\infty")
 
 
 def markdown(value: Any) -> str:

@@ -1,19 +1,19 @@
 """What tuning found, as text and as a figure."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from jaxsemi.report.digits import Digits
 from jaxsemi.report.labels import grid_labels, printable
+from jaxsemi.report.style import COLOURS, styled
 from jaxsemi.report.tables import Table
 from jaxsemi.report.terminal import paragraph, table_text
 from jaxsemi.study.tuning.result import Tuned
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 MOST_PANELS = 5
+STEPS, RESULT = COLOURS[:2]
 
 
 def tuning_text(tuned: Tuned) -> str:
@@ -42,18 +42,15 @@ def tuning_text(tuned: Tuned) -> str:
     return "\n\n".join([*parts, "\n".join(map(paragraph, notes))]).rstrip()
 
 
-def plot_tuning(tuned: Tuned) -> "Figure":
+def plot_tuning(tuned: Tuned) -> Figure:
     """The objective at each step, and the path of each parameter. A vector shares one panel."""
-    import matplotlib
-    from matplotlib.figure import Figure
-
     groups: dict[str, list[str]] = {}
     for path in tuned.values or tuned.least_favourable:
         groups.setdefault(path.partition("[")[0], []).append(path)
     shown = list(groups.items())[:MOST_PANELS]
     rows, columns = (1, 1 + len(shown)) if len(shown) < 3 else (2, (2 + len(shown)) // 2)
-    with matplotlib.rc_context({"text.parse_math": False, "axes.titlesize": "medium"}):
-        figure = Figure(figsize=(4.4 * columns, 3.4 * rows), layout="constrained")
+    with styled():
+        figure = Figure(figsize=(4 * columns, 3 * rows), layout="constrained")
         panels = [figure.add_subplot(rows, columns, place + 1) for place in range(1 + len(shown))]
         _draw_objective(panels[0], tuned)
         for panel, (name, paths) in zip(panels[1:], shown, strict=True):
@@ -61,7 +58,6 @@ def plot_tuning(tuned: Tuned) -> "Figure":
             panel.set_title(printable(name))
         for panel in panels:
             panel.locator_params(axis="x", integer=True)
-            panel.spines[["top", "right"]].set_visible(False)
     return figure
 
 
@@ -73,27 +69,31 @@ def _objective(tuned: Tuned) -> str:
 
 def _draw_objective(panel: Any, tuned: Tuned) -> None:
     heights = np.array([visit.objective for visit in tuned.visits])
-    panel.plot(heights, "o-", markersize=3, label="on the study's replications")
+    rounds = np.array([visit.round for visit in tuned.visits])
+    best = np.minimum if tuned.values else np.maximum
+    panel.plot(heights, "o", color=STEPS, markersize=4, label="on the study's replications")
+    for steps in (np.flatnonzero(rounds == own) for own in np.unique(rounds)):
+        panel.plot(steps, best.accumulate(heights[steps]), color=STEPS)
     fresh, error = tuned.after
-    panel.axhline(fresh, color="C1", linewidth=1, label="result, on fresh ones ± 2 s.e.")
-    panel.axhspan(*(fresh + np.nan_to_num(error) * np.array([-2, 2])), color="C1", alpha=0.2)
-    for step in np.flatnonzero(np.diff([visit.round for visit in tuned.visits])):
-        panel.axvline(step + 0.5, color="0.6", linestyle=":")
+    panel.axhline(fresh, color=RESULT, linewidth=1, label="result, on fresh ones ± 2 s.e.")
+    panel.axhspan(*(fresh + np.nan_to_num(error) * np.array([-2, 2])), color=RESULT, alpha=0.2)
     # A step that was taken back may lie far above the rest.
     low, high = min(heights.min(), fresh), max(heights[0], np.median(heights), fresh)
     if heights.max() - high > high - low > 0:
         panel.set_ylim(low - 0.1 * (high - low), high + 0.5 * (high - low))
     panel.set(title=_objective(tuned), xlabel="step")
-    panel.legend(frameon=False, fontsize="small")
+    panel.legend()
 
 
 def _draw_values(panel: Any, tuned: Tuned, paths: list[str]) -> None:
     found = tuned.values | tuned.least_favourable
     if len(paths) == 1:
-        panel.plot([visit.values[paths[0]] for visit in tuned.visits], "o-", markersize=3)
-        panel.axhline(found[paths[0]], color="C1", linewidth=1, label=f"{found[paths[0]]:.4g}")
+        panel.plot(
+            [visit.values[paths[0]] for visit in tuned.visits], "o-", color=STEPS, markersize=3
+        )
+        panel.axhline(found[paths[0]], color=RESULT, linewidth=1, label=f"{found[paths[0]]:.4g}")
     else:
         panel.plot([tuned.start[path] for path in paths], "o", color="0.7", label="start")
-        panel.plot([found[path] for path in paths], "o-", color="C1", label="result")
+        panel.plot([found[path] for path in paths], "o-", color=RESULT, label="result")
     panel.set_xlabel("step" if len(paths) == 1 else "entry")
-    panel.legend(frameon=False, fontsize="small")
+    panel.legend()

@@ -2,14 +2,17 @@
 
 import csv
 import hashlib
-import itertools
+import os
 import tempfile
 from pathlib import Path
 
 import tomli_w
 
 from jaxsemi.core.errors import InputError
+from jaxsemi.core.own_code import CODE_FOLDERS, own_files
+from jaxsemi.report.style import Picture
 from jaxsemi.report.tuning import plot_tuning
+from jaxsemi.study.store.folder import default_folders
 from jaxsemi.study.study import Study
 from jaxsemi.study.tuning.result import Tuned
 
@@ -19,9 +22,7 @@ CONFIG, TRACE, FIGURE = "tuned.toml", "trace.csv", "tuning.png"
 def tuning_folder(study: Study, wanted: str | Path | None = None) -> Path:
     """Where this study's tuning may go: by default `results/NAME`, with a suffix if need be."""
     if wanted is None:
-        suffixes = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
-        folders = (Path("results", study.name + suffix) for suffix in suffixes)
-        return next(folder for folder in folders if not _obstacle(study, folder))
+        return next(own for own in default_folders(study.name) if not _obstacle(study, own))
     if obstacle := _obstacle(study, Path(wanted)):
         raise InputError(f"{obstacle}; choose another folder")
     return Path(wanted)
@@ -30,7 +31,7 @@ def tuning_folder(study: Study, wanted: str | Path | None = None) -> Path:
 def save_tuning(tuned: Tuned, folder: str | Path | None = None) -> Path:
     """Write `tuned.toml`, `trace.csv` and `tuning.png`, and return the folder."""
     folder = tuning_folder(tuned.original, folder)
-    tables = tomli_w.dumps(tuned.study.config() | {"name": f"{tuned.study.name}-tuned"})
+    tables = _tables(tuned.study, folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".unfinished-") as name:
@@ -39,12 +40,20 @@ def save_tuning(tuned: Tuned, folder: str | Path | None = None) -> Path:
             with (staging / TRACE).open("w", newline="", encoding="utf-8") as file:
                 rows = tuned.trace_rows()
                 csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
-            plot_tuning(tuned).savefig(staging / FIGURE, dpi=130)
+            (staging / FIGURE).write_bytes(Picture(FIGURE, "", plot_tuning(tuned)).png)
             for name in (CONFIG, TRACE, FIGURE):
                 (staging / name).replace(folder / name)
     except OSError as error:
         raise InputError(f"cannot write to {folder} ({error.strerror}); choose another") from None
     return folder
+
+
+def _tables(study: Study, folder: Path) -> str:
+    """The config, with the way from its new folder to any user's files that it names."""
+    tables = tomli_w.dumps(study.config() | {"name": f"{study.name}-tuned"})
+    named = [file for module, file in own_files().items() if f'"{module}:' in tables]
+    ways = sorted({os.path.relpath(file.parent, folder.resolve()) for file in named})
+    return tomli_w.dumps({CODE_FOLDERS: ways} if ways else {}) + tables
 
 
 def _heading(study: Study, tables: str) -> str:
@@ -54,8 +63,9 @@ def _heading(study: Study, tables: str) -> str:
 
 
 def _obstacle(study: Study, folder: Path) -> str | None:
-    if folder.is_file():
-        return f"{folder} is a file"
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(f"cannot write to {folder}: {nearest} is not a folder that you may change")
     if (folder / CONFIG).is_file():
         heading, _, tables = (folder / CONFIG).read_text("utf-8", "replace").partition("\n")
         if heading == _heading(study, tables):

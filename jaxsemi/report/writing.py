@@ -1,11 +1,16 @@
 """Writing a report and its figures to a folder."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from jaxsemi.core.errors import InputError, unknown
 from jaxsemi.study.result import Result
 from jaxsemi.study.store.files import replacing
+
+if TYPE_CHECKING:
+    from jaxsemi.report.style import Picture
 
 FILES = {"html": "report.html", "markdown": "report.md", "latex": "report.tex"}
 
@@ -22,17 +27,22 @@ def write_report(result: Result, folder: str | Path, format: str = "html") -> Pa
     from jaxsemi.report.markup import render
 
     report, path = Contents.of(result), Path(folder).expanduser() / FILES[format]
-    files = {}
-    for picture in report.pictures:
-        stem = path.with_name("figures") / picture.name
-        files |= {stem.with_suffix(".png"): picture.png, stem.with_suffix(".pdf"): picture.pdf}
-    files[path] = render(path.name, report=report).encode()
-    try:
-        for target, data in files.items():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            # Shards of one run may end together, each writing the report.
-            with replacing(target, f"report-{os.getpid()}") as file:
-                file.write(data)
-    except OSError as error:
-        raise InputError(f"cannot write the report to {path.parent}: {error.strerror}") from None
+    write_pictures(report.pictures, path.parent)
+    _write(path, render(path.name, report=report).encode())
     return path
+
+
+def write_pictures(pictures: Iterable["Picture"], folder: Path) -> None:
+    for picture in pictures:
+        _write(folder / "figures" / f"{picture.name}.png", picture.png)
+        _write(folder / "figures" / f"{picture.name}.pdf", picture.pdf)
+
+
+def _write(path: Path, data: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Shards of one run may end together, each writing the report.
+        with replacing(path, f"report-{os.getpid()}") as file:
+            file.write(data)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -14,6 +14,7 @@ import numpy as np
 import jaxsemi
 from jaxsemi.study.cells import Cell, grid_columns
 from jaxsemi.study.samples import Samples, measure_names
+from jaxsemi.study.stopping import SHORT_OF_TARGET, short_of_target
 from jaxsemi.study.summary import Row, summarise
 
 if TYPE_CHECKING:
@@ -77,6 +78,8 @@ class Result:
         """For each cell that has any, the reasons to distrust its standard errors."""
         counts = {cell: len(columns["failed"]) for (cell, _), columns in self.samples.items()}
         found = {cell: self.study.cells[cell].model.caveats(counts[cell]) for cell in counts}
+        for cell in short_of_target(self.study, self.samples):
+            found[cell] = [*found[cell], SHORT_OF_TARGET]
         return {cell: reasons for cell, reasons in sorted(found.items()) if reasons}
 
     def failures(self, most: int | None = None) -> list[Failure]:

@@ -20,7 +20,7 @@ from jaxsemi.study.trial import Trial
 
 
 def risk(
-    model: Model,
+    model: Model | Callable[..., Any],
     estimator: Estimator | Callable[[Any], Any],
     key: PRNGKeyArray,
     replications: int = 1000,
@@ -38,7 +38,7 @@ def risk(
     """
     with at_key("replications"):
         replications = convert(replications, int, Interval.parse("[1, 2e9]"))
-    estimators = {"estimator": Estimator.build(estimator)}
+    model, estimators = Model.build(model), {"estimator": Estimator.build(estimator)}
     prepare = partial(Trial.prepare, model, estimators)
     average = partial(mean_loss, key=key, replications=replications)
     own_code = has_own_code([model, estimators])

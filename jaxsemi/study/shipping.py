@@ -10,7 +10,7 @@ import cloudpickle
 import equinox as eqx
 
 from jaxsemi.core.errors import InputError
-from jaxsemi.study.store.fingerprint import is_installed
+from jaxsemi.core.own_code import is_installed
 
 
 def pickled_with_code(value: Any) -> bytes:

@@ -10,9 +10,7 @@ import dis
 import hashlib
 import importlib.util
 import inspect
-import site
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
@@ -25,15 +23,10 @@ import jax
 import numpy as np
 
 import jaxsemi
+from jaxsemi.core.own_code import is_installed
 
 PACKAGE = Path(jaxsemi.__file__).parent
 NUMERICAL_PACKAGES = ("core", "noise", "periodic", "autoregression")
-_INSTALLED = (
-    PACKAGE,
-    sysconfig.get_path("stdlib"),
-    site.getusersitepackages(),
-    *site.getsitepackages(),
-)
 _BOOKKEEPING = {"__doc__", "__firstlineno__", "__dict__", "__weakref__", "__annotations__"}
 _BOOKKEEPING |= {"__dataclass_fields__", "__dataclass_params__", "_abc_impl", "__slotnames__"}
 
@@ -59,16 +52,6 @@ def software() -> str:
     files = sorted(path for name in NUMERICAL_PACKAGES for path in (PACKAGE / name).rglob("*.py"))
     release = jaxsemi.__version__, jax.__version_info__[:2]
     return fingerprint([release, [_file_digest(str(path)) for path in files]])
-
-
-def is_installed(file: str | None) -> bool:
-    """Whether a module's file belongs to Python, to an installed package or to jaxsemi."""
-    return file is not None and _is_installed(file)
-
-
-@cache
-def _is_installed(file: str) -> bool:
-    return file.startswith("<frozen") or any(map(Path(file).is_relative_to, _INSTALLED))
 
 
 class _Walk:

@@ -1,0 +1,77 @@
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+import jaxsemi as js
+from jaxsemi.report.digits import Digits
+from jaxsemi.report.labels import grid_labels
+from jaxsemi.report.terminal import print_summary, summary_text
+
+
+@pytest.mark.parametrize("grid", [{}, {"size": [10, 40]}])
+@pytest.mark.parametrize("width", [20, 70, 500])
+def test_every_figure_is_whole_at_any_width(made_up, grid, width):
+    result = made_up(tuple("abcde"), grid=grid, baseline="a")
+    text = summary_text(result, width)
+    for row in result.rows:
+        assert row.measure == "failures" or str(Digits.of(row.value, row.mcse)) in text
+    assert width == 20 or all(len(line) <= width for line in text.splitlines()[1:])
+
+
+def test_figures_stand_under_their_estimator_and_beside_their_cell(made_up, capsys):
+    result = made_up(grid={"size": [10, 40]}, report={"tables": ["model_se"]})
+    print_summary(result)
+    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert lines[2:4] == [["model_se"], ["size", "a", "b"]]
+    numbers = next(line for line in lines if line[:1] == ["40"])
+    figures = re.sub(r"± \S+", "", " ".join(numbers[1:])).split()
+    assert list(map(float, figures)) == pytest.approx([40**-0.5, 2 * 40**-0.5], rel=1e-4)
+
+
+def test_the_least_favourable_cell_is_named(made_up):
+    grid = {"size": [10, 40], "spread": [1.0, 3.0, 2.0]}
+    text = summary_text(made_up(grid=grid, worst_over=["spread"]))
+    lines = text.partition("\nworst_risk\n")[2].partition("\n\n")[0].splitlines()
+    assert "least favourable spread" in lines[0]
+    expected = [[size, name, "3"] for size in ("10", "40") for name in "ab"]
+    assert [line.split()[:3] for line in lines[2:]] == expected
+
+
+def test_failures_gaps_and_typos_are_told_whichever_tables_are_chosen(made_up):
+    result = made_up(failing=[1, 2], grid={"size": [10, 40]}, report={"tables": ["mse", "bais"]})
+    text = summary_text(replace(result, samples=dict(list(result.samples.items())[:3])))
+    assert "b failed in 2 of 400 replications where size = 10" in text
+    assert "no replications yet" in text
+    assert "did you mean 'bias'" in text
+
+
+def test_a_caveat_is_shown_with_its_cell(made_up):
+    result = made_up(grid={"size": [10, 40]})
+    vars(result)["caveats"] = {1: ["Tails are heavy."]}
+    assert "Caution where size = 40: Tails are heavy." in repr(result)
+
+
+def test_control_characters_do_not_reach_the_terminal(made_up):
+    text = summary_text(made_up(("\x1b[2J", "[bold]"), report={"note": "\x07"}))
+    assert "\x1b" not in text and "\x07" not in text and "[bold]" in text
+
+
+def test_different_grid_values_never_share_a_label():
+    signals = [{"kind": "coefficients", "values": [1.0] * 50 + [last]} for last in (1.0, 2.0)]
+    study = js.Study(js.PeriodicModel(), {"a": js.Projection(3)}, {"signal": signals})
+    assert len(set(grid_labels(study.cells)["signal"])) == 2
+
+
+def test_the_x_of_a_figure_must_be_on_the_grid():
+    with pytest.raises(js.InputError, match=r"report\.x: unknown grid path"):
+        js.load("paper", {"grid": {}}).set({"report": {"x": "periods"}})
+    study = js.load("paper", {"report.x": "observation.periods"})
+    assert study.set({"observation.periods": 50}).report.x is None
+
+
+def test_printing_needs_neither_pandas_nor_matplotlib():
+    script = "import sys, jaxsemi.report.terminal; print({'pandas', 'matplotlib'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

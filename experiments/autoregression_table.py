@@ -49,7 +49,7 @@ def arms(name: str, one_step: js.OneStep, length: int, kernel: bool) -> dict[str
     own, shared = reference[3:] if reference else (OTHER_LIMITS, OTHER_LIMITS)
     column = int(length >= 5000)
     found = {
-        # Under ARCH, rare bursts make up much of its asymptotic variance, and most series have none.
+        # Under ARCH, rare bursts make up much of its variance, and most series have none.
         "ls": Arm(js.LeastSquares(), plain, 1.2, least_ratio=0.85 if reference else 0.0),
         "wls": Arm(js.WeightedLeastSquares(), weighted, shared[column]),
         "one-step": Arm(one_step, bound, own[column]),

@@ -25,14 +25,16 @@ def inverse_root(matrix: Float[Array, "k k"]) -> Float[Array, "k k"]:
     size = len(matrix)
     floors = ROUNDINGS * jnp.finfo(matrix.dtype).eps * jnp.diag(matrix)
 
-    def eliminate(rest: Array, index: Array) -> tuple[Array, Array]:
-        pivot = rest[index, index]
-        kept = pivot > floors[index]
-        row = kept * rest[index] * jax.lax.rsqrt(jnp.where(kept, pivot, 1.0))
+    # The pivot row is picked by a product: after a dynamic index, XLA does not vectorise.
+    def eliminate(rest: Array, unit: Array) -> tuple[Array, Array]:
+        row = matmul(unit, rest)
+        pivot = jnp.sum(unit * row[:size])
+        kept = pivot > jnp.sum(unit * floors)
+        row *= kept * jax.lax.rsqrt(jnp.where(kept, pivot, 1.0))
         return rest - row[:size, None] * row, row[size:]
 
-    augmented = jnp.concatenate([matrix, jnp.eye(size)], axis=1)
-    return jax.lax.scan(eliminate, augmented, jnp.arange(size))[1]
+    identity = jnp.eye(size)
+    return jax.lax.scan(eliminate, jnp.concatenate([matrix, identity], axis=1), identity)[1]
 
 
 class Regression(NamedTuple):

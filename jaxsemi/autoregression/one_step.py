@@ -27,7 +27,7 @@ def one_step(
     variant: Variant,
     start: Float[Array, " d"] | None = None,
 ) -> Fit:
-    """From weighted least squares, take Newton steps θ ← θ + S⁻¹Στ on the efficient score.
+    """From weighted least squares, take two Newton steps θ ← θ + S⁻¹Στ on the efficient score.
 
     τ = ((D − ρ)L + ρz)/σ, with ρ = E[D | b], z = e/σ and L the score of z given b; S = Σττᵀ.
     With no constraint, weighted least squares is efficient already, and is the result.
@@ -47,10 +47,14 @@ def one_step(
     whitener = regress(fit.residuals, derivatives / scales).whitener
     signed = signs * matmul(whitener, derivatives)
     expected = jnp.zeros_like(signed) if constraint.has_flip else smoother.expectations(signed)
-    estimate_score = smoother.score_estimator(signs * fit.residuals / scales, constraint.has_flip)
+
+    def standardised(parameters: Array) -> Array:
+        return signs * (response - mean(parameters, lags)) / scales
+
+    estimate_score = smoother.score_estimator(standardised(fit.parameters), constraint.has_flip)
 
     def advance(parameters: Array, _: None) -> tuple[Array, Array]:
-        z = signs * (response - mean(parameters, lags)) / scales
+        z = standardised(parameters)
         score = estimate_score(z)
         efficient = ((signed - expected) * score.values + expected * z) / scales
         root = inverse_root(gram(efficient))
@@ -61,10 +65,10 @@ def one_step(
             root = inverse_root(gram(sensitivity.T))
         return parameters + matmul(step, whitener), gram(matmul(root, whitener).T)
 
-    parameters, covariances = jax.lax.scan(advance, fit.parameters, length=ROUNDS)
+    parameters, (*_, covariance) = jax.lax.scan(advance, fit.parameters, length=ROUNDS)
     return fit._replace(
         parameters=parameters,
-        covariance=covariances[-1],
+        covariance=covariance,
         residuals=response - mean(parameters, lags),
-        converged=fit.converged & jnp.all(jnp.diag(covariances[-1]) > 0),
+        converged=fit.converged & jnp.all(jnp.diag(covariance) > 0),
     )

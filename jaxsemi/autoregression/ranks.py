@@ -12,12 +12,24 @@ from jaxtyping import Array, Float
 from jaxsemi.core.arrays import matmul
 
 RANK_LEVELS = (1 - np.cos(np.linspace(0, math.pi, 17))) / 2
-"""Where ranks are exact. They are closest in the tails, where quantiles are furthest apart."""
+"""The levels of the knots. They are closest in the tails, where quantiles are furthest apart."""
 
 
 def quantiles(values: Float[Array, " n"], levels: np.ndarray) -> Float[Array, " levels"]:
-    """The order statistics nearest to the levels."""
-    return _order_statistics(values, tuple(np.rint(levels * (len(values) - 1)).astype(int)))
+    """Approximate quantiles, to place knots at: order statistics of the `thinned` rows."""
+    rows = thinned(len(values))
+    return _order_statistics(values[rows], tuple(np.rint(levels * (len(rows) - 1)).astype(int)))
+
+
+def thinned(length: int) -> np.ndarray:
+    """About 8√n rows, since sorting them all would cost more than the rest of an estimator.
+
+    Steps of the golden ratio cover the series evenly, and fall in with no season.
+    """
+    count = round(8 * math.sqrt(length))
+    if 2 * count > length:
+        return np.arange(length)
+    return np.unique((np.arange(count) * (math.sqrt(5) - 1) / 2 % 1 * length).astype(int))
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))

@@ -12,13 +12,16 @@ from jaxsemi.autoregression import legendre
 from jaxsemi.autoregression.algebra import gram, inverse_root
 from jaxsemi.autoregression.ranks import ranks, typical_variance
 from jaxsemi.autoregression.sieve_score import SieveScore
-from jaxsemi.autoregression.variant import ScoreEstimator, Variant, standardise
+from jaxsemi.autoregression.variant import Score, ScoreEstimator, Variant, standardise
 from jaxsemi.core.arrays import Table, matmul
 from jaxsemi.core.parameters import parameter
 
 LARGEST_RESOLUTION = 7
 SCORING_STEPS = 4
-MEAN_PENALTY = 2.0
+MEAN_PENALTY = 4.0
+"""For ρ. It is higher than for σ², since a ρ that fits noise costs more than one that is flat."""
+TAIL_DEGREE = 4
+"""The tail column needs as much evidence as a polynomial of this degree."""
 LARGEST_SQUARE = 30.0
 """The cap on z², which keeps one huge shock from setting its neighbours' weights."""
 LOG_RANGE = math.log(50)
@@ -60,12 +63,13 @@ class SieveSmoother:
         polynomials = legendre.basis(jax.vmap(ranks)(conditions), exponents)
         degrees = exponents.sum(axis=1)
         low = np.count_nonzero(degrees <= 2)
-        # Each modifier multiplies every step of the score, so squares must wait for a longer series.
+        # Each modifier multiplies every step of the score, so squares wait for a longer series.
         modifying = slice(1, low if low <= 1 + resolution(self.length) else 1 + self.count)
         self.modifiers = polynomials[modifying], degrees[modifying]
         self.basis = jnp.vstack([polynomials[:low], jax.vmap(_tail)(conditions), polynomials[low:]])
-        self.degrees = np.insert(degrees, low, [2] * self.count)
+        self.degrees = np.insert(degrees, low, [TAIL_DEGREE] * self.count)
         self.orthonormal = _orthonormalise(self.basis, self.degrees)
+        self.coarse = self.orthonormal[:low]
 
     def variances(self, residuals: Float[Array, " n"]) -> Float[Array, " n"]:
         """A log-linear fit to e² by Fisher scoring, with each term kept as far as it stands out."""
@@ -103,7 +107,16 @@ class SieveSmoother:
 
     def score_estimator(self, pilot: Float[Array, " n"], odd: bool) -> ScoreEstimator:
         size, penalty = resolution(self.length), self.settings.score_penalty
-        return SieveScore(pilot, odd, size, *self.modifiers, penalty)
+        estimate = SieveScore(pilot, odd, size, *self.modifiers, penalty)
+        if odd or not self.count:
+            return estimate
+
+        def centred(standardised: Array) -> Score:
+            """Less its regression on Ψ(2), since a score has mean 0 given b."""
+            values, slopes = estimate(standardised)
+            return Score(values - matmul(matmul(self.coarse, values), self.coarse), slopes)
+
+        return centred
 
 
 def _tail(values: Float[Array, " n"]) -> Float[Array, " n"]:

@@ -19,8 +19,8 @@ from jaxsemi.autoregression.variant import Score
 from jaxsemi.core.arrays import Table, matmul
 
 EXCLUDED = 1e12
-SHAPES = np.array([(1.0, EXCLUDED, 12.0), (EXCLUDED, 8.0, 4.0), (1.0, 3.0, 10.0)])
-"""Candidate fits: the ridge on the two central steps, that on the others, and a hurdle."""
+SHAPES = np.array([(0, 1, EXCLUDED, 12), (0, EXCLUDED, 8, 4), (0, 1, 3, 10)])
+"""Candidate fits: the ridges on z, on the two central steps and on the others, and a hurdle."""
 CHANGES = np.array([(30.0, 10.0), (300.0, 10.0)])
 """Candidate fits of the change with b: the ridge for each squared degree, and a hurdle."""
 PRICE = 3.0
@@ -49,39 +49,50 @@ class SieveScore:
         self.odd, self.modifiers, self.degrees, self.penalty = odd, modifiers, degrees, penalty
         points = np.arange(-resolution - 1, resolution + 2) * 2 / resolution
         levels = np.array([0.25, 0.75, *map(NormalDist().cdf, points)])
-        if odd:
+        if self.odd:
             found = np.sign(levels - 0.5) * quantiles(jnp.abs(pilot), np.abs(2 * levels - 1))
         else:
-            found = quantiles(pilot - jnp.mean(pilot), levels)
+            found = quantiles(pilot, levels) - jnp.mean(pilot)
         self.spread, knots = jnp.maximum(found[1] - found[0], 1e-3), found[2:]
-        self.median = knots[resolution + 1]
-        distinct = slice(resolution if odd else 0, None)
+        distinct = slice(resolution if self.odd else 0, None)
         self.centres = knots[1:-1][distinct]
         self.widths = jnp.maximum((knots[2:] - knots[:-2]) / 2, 0.04 * self.spread)[distinct]
 
     def __call__(self, standardised: Float[Array, " n"]) -> Score:
-        length, offset = len(standardised), 0.0 if self.odd else jnp.mean(standardised)
+        length, centre = len(standardised), self._centre(standardised)
+        offset = 0.0 if self.odd else jnp.mean(standardised)
         z = standardised - offset
-        # The law's centre is its median, which is drawn to 0 unless it stands out from its noise.
-        median = self.median + offset
-        centre = median**3 / (median**2 + 2 * self.spread**2 / length) - offset
-        values, slopes = pilot_score(z - centre)
+        values, slopes = pilot_score(standardised - centre)
         values = self._centred(values)
         factor = 1 / jnp.mean(values * z)
         score = Score(factor * values, factor * slopes)
 
         # Steps at quantiles are too wide for a valley between two modes, hence the central ones.
-        centres = jnp.concatenate([jnp.full(2, centre), self.centres])
+        centres = jnp.concatenate([jnp.full(2, centre - offset), self.centres])
         widths = jnp.concatenate([self.spread / np.array([2, 2 * length ** (1 / 6)]), self.widths])
-        ridges = np.pad(np.repeat(SHAPES[:, :2], [2, len(self.centres)], axis=1), [(0, 0), (1, 0)])
-        score = self._refine(score, self._functions(z, centres, widths), ridges, SHAPES[:, 2])
+        ridges = np.repeat(SHAPES[:, :3], [1, 2, len(self.centres)], axis=1)
+        score = _refine(
+            score, self._functions(z, centres, widths), ridges, SHAPES[:, 3], self.penalty
+        )
         if not len(self.modifiers):
             return score
 
         broad = self._functions(z, self.centres[::2], 2 * self.widths[::2])
         changes = Score(*((self.modifiers[:, None] * part).reshape(-1, length) for part in broad))
-        roughness = np.repeat(self.degrees**2, len(broad.values))
-        return self._refine(score, changes, np.outer(CHANGES[:, 0], roughness), CHANGES[:, 1])
+        ridges = np.outer(CHANGES[:, 0], np.repeat(self.degrees**2, len(broad.values)))
+        return _refine(score, changes, ridges, CHANGES[:, 1], self.penalty)
+
+    def _centre(self, standardised: Array) -> Table:
+        """A smooth median, drawn to 0 unless it stands out from its noise."""
+        if self.odd:
+            return 0.0
+
+        def improve(_: Array, median: Array) -> Array:
+            signs = jnp.tanh((standardised - median) * (10 / self.spread))
+            return median + 0.8 * self.spread * jnp.mean(signs)
+
+        median = jax.lax.fori_loop(0, 3, improve, jnp.zeros(()))
+        return median**3 / (median**2 + 2 * self.spread**2 / len(standardised))
 
     def _centred(self, values: Array) -> Array:
         """With mean 0, as a score has. An odd function needs no help."""
@@ -95,27 +106,27 @@ class SieveScore:
         slopes = sum(1 - step**2 for step in steps) / (len(sides) * widths[:, None])
         return Score(jnp.vstack([z, values]), jnp.vstack([jnp.ones_like(z), slopes]))
 
-    def _refine(
-        self, score: Score, functions: Score, ridges: np.ndarray, hurdles: np.ndarray
-    ) -> Score:
-        """Add Fᵀβ, averaged over no change and one ridge fit for each row of `ridges`.
 
-        With G = ΣFFᵀ, U = F′ − LF, a = ΣU and Q = (G + ridge)⁻¹, the fit β = Qa changes the
-        squared error of the score by about βᵀGβ − 2βᵀa + 2·tr(Q ΣUUᵀ). The weights are a softmin
-        of that, with a higher price on the trace and a hurdle. Unlike a choice of the best fit,
-        the average is smooth in the data and the penalty.
-        """
-        defects = functions.slopes - score.values * functions.values
-        products, target, noise = gram(functions.values), defects.sum(axis=1), gram(defects)
+def _refine(
+    score: Score, functions: Score, ridges: np.ndarray, hurdles: np.ndarray, penalty: Table
+) -> Score:
+    """Add Fᵀβ, averaged over no change and one ridge fit for each row of `ridges`.
 
-        def candidate(ridge: Array) -> tuple[Array, ...]:
-            inverse = gram(inverse_root(products + jnp.diag(ridge)).T)
-            beta = matmul(inverse, target)
-            fit = matmul(beta, matmul(products, beta) - 2 * target)
-            return beta, fit, jnp.sum(inverse * noise), jnp.sum(inverse * products)
-
-        betas, fits, variances, freedoms = jax.vmap(candidate)(ridges)
-        unit = jnp.maximum(jnp.min(variances / jnp.maximum(freedoms, 1e-6)), 1e-6)
-        costs = fits / unit + self.penalty * (PRICE * variances / unit + hurdles)
-        beta = matmul(jax.nn.softmax(-jnp.append(costs, 0.0) / 2)[:-1], betas)
-        return Score(*(old + matmul(beta, new) for old, new in zip(score, functions, strict=True)))
+    With G = ΣFFᵀ, U = F′ − LF, a = ΣU and Q = (G + ridge)⁻¹, the fit β = Qa changes the squared
+    error of the score by about βᵀGβ − 2βᵀa + 2·tr(Q ΣUUᵀ). The weights are a softmin of that, with
+    a higher price on the trace and a hurdle. Unlike a choice of the best fit, the average is
+    smooth in the data and the penalty.
+    """
+    defects = functions.slopes - score.values * functions.values
+    products, target = gram(functions.values), defects.sum(axis=1)
+    inverses = jax.vmap(lambda ridge: gram(inverse_root(products + jnp.diag(ridge)).T))(ridges)
+    betas = matmul(inverses, target)
+    fits = jnp.sum(betas * (matmul(betas, products) - 2 * target), axis=1)
+    variances, freedoms = (
+        matmul(inverses.reshape(len(ridges), -1), matrix.ravel())
+        for matrix in (gram(defects), products)
+    )
+    unit = jnp.maximum(jnp.min(variances / jnp.maximum(freedoms, 1e-6)), 1e-6)
+    costs = fits / unit + penalty * (PRICE * variances / unit + hurdles)
+    beta = matmul(jax.nn.softmax(-jnp.append(costs, 0.0) / 2)[:-1], betas)
+    return Score(*(old + matmul(beta, new) for old, new in zip(score, functions, strict=True)))

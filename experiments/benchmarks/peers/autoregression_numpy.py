@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from jaxsemi.autoregression import pilot_score, sieve_score
-from jaxsemi.autoregression.ranks import RANK_LEVELS
+from jaxsemi.autoregression.ranks import RANK_LEVELS, thinned
 
 REAL = np.float32
 
@@ -24,7 +24,8 @@ def one_step(series: np.ndarray, order: int, conditional: bool) -> tuple[np.ndar
         standard = lags[:, :1] - _mean(lags[:, :1])
         standard /= np.sqrt(_mean(standard**2))
         basis, degrees = _basis(lags[:, 0], standard, 2 * size)
-        scales = np.exp(_log_variances(response - theta @ lags, basis, degrees) / 2)
+        orthonormal = _orthonormal(basis, degrees)
+        scales = np.exp(_log_variances(response - theta @ lags, orthonormal, degrees) / 2)
         expected, modifiers = _expectations(lags, standard, basis, degrees), basis[:, 1:3]
     scales *= np.sqrt(_mean(((response - theta @ lags) / scales) ** 2))
     if conditional:
@@ -35,7 +36,10 @@ def one_step(series: np.ndarray, order: int, conditional: bool) -> tuple[np.ndar
     knots = _quantiles(z[:, 0] - _mean(z[:, 0]), levels)[..., None]
     for _ in range(2):
         z = (response - theta @ lags) / scales
-        efficient = ((lags - expected) * _score(z, knots, modifiers) + expected * z) / scales
+        score = _score(z, knots, modifiers)
+        if conditional:
+            score -= score @ orthonormal[:, :3].mT @ orthonormal[:, :3]
+        efficient = ((lags - expected) * score + expected * z) / scales
         covariance = np.linalg.inv(efficient @ efficient.mT)
         theta = theta + efficient.sum(-1)[:, None] @ covariance
     return theta[:, 0], np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
@@ -50,7 +54,8 @@ def _solve(design: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 
 def _quantiles(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    return np.sort(values)[:, np.rint(levels * (values.shape[-1] - 1)).astype(int)]
+    rows = thinned(values.shape[-1])
+    return np.sort(values[:, rows])[:, np.rint(levels * (len(rows) - 1)).astype(int)]
 
 
 def _typical(residuals: np.ndarray) -> np.ndarray:
@@ -67,7 +72,7 @@ def _basis(values: np.ndarray, standard: np.ndarray, top: int) -> tuple[np.ndarr
         found.append((2 * k + 1) / (k + 1) * found[1] * found[k] - k / (k + 1) * found[k - 1])
     found = [(2 * k + 1) ** 0.5 * column for k, column in enumerate(found)]
     found.insert(3, 4 * np.log1p(standard**2 / (3 * _typical(standard)))[:, 0])
-    return np.stack(found, axis=1), np.insert(np.arange(top + 1, dtype=REAL), 3, 2)
+    return np.stack(found, axis=1), np.insert(np.arange(top + 1, dtype=REAL), 3, 4)
 
 
 def _orthonormal(columns: np.ndarray, degrees: np.ndarray) -> np.ndarray:
@@ -79,8 +84,10 @@ def _chance(evidence: np.ndarray, degrees: np.ndarray, penalty: float) -> np.nda
     return np.where(degrees == 0, 1, 1 / (1 + np.exp(penalty * degrees - evidence / 2)))
 
 
-def _log_variances(residuals: np.ndarray, basis: np.ndarray, degrees: np.ndarray) -> np.ndarray:
-    orthonormal, squares = _orthonormal(basis, degrees), residuals**2 / _typical(residuals)
+def _log_variances(
+    residuals: np.ndarray, orthonormal: np.ndarray, degrees: np.ndarray
+) -> np.ndarray:
+    squares = residuals**2 / _typical(residuals)
     logarithm, errors = np.zeros_like(squares), np.minimum(squares, 30) - 1
     for _ in range(4):
         terms = (logarithm + errors) @ orthonormal.mT
@@ -100,13 +107,15 @@ def _expectations(
     orthonormal = _orthonormal(np.hstack([basis[:, :1], standard, basis[:, 1:]]), degrees)
     terms = lags @ orthonormal.mT
     noise = _mean((lags - terms @ orthonormal) ** 2 + 1e-6 * lags**2)
-    return (_chance(terms**2 / noise, degrees, 2) * terms) @ orthonormal
+    return (_chance(terms**2 / noise, degrees, 4) * terms) @ orthonormal
 
 
 def _score(raw: np.ndarray, found: np.ndarray, modifiers: np.ndarray | None) -> np.ndarray:
     length, offset = raw.shape[-1], _mean(raw)
     z, spread, knots = raw - offset, found[:, 1:2] - found[:, :1], found[:, 2:]
-    median = knots[:, knots.shape[1] // 2, None] + offset
+    median = np.zeros_like(offset)
+    for _ in range(3):
+        median += 0.8 * spread * _mean(np.tanh((raw - median) * (10 / spread)))
     centre = median**3 / (median**2 + 2 * spread**2 / length) - offset
     score = _pilot(z - centre)
     score -= _mean(score)
@@ -115,9 +124,8 @@ def _score(raw: np.ndarray, found: np.ndarray, modifiers: np.ndarray | None) -> 
     centres, widths = knots[:, 1:-1], np.maximum((knots[:, 2:] - knots[:, :-2]) / 2, 0.04 * spread)
     central = spread / 2, spread / (2 * length ** (1 / 6))
     shapes = _steps(z, np.hstack([centre, centre, centres]), np.hstack([*central, widths]))
-    table = sieve_score.SHAPES
-    ridges = np.repeat(np.c_[np.zeros(len(table)), table[:, :2]], [1, 2, centres.shape[1]], axis=1)
-    score += _refinement(score, *shapes, ridges, table[:, 2])
+    ridges = np.repeat(sieve_score.SHAPES[:, :3], [1, 2, centres.shape[1]], axis=1)
+    score += _refinement(score, *shapes, ridges, sieve_score.SHAPES[:, 3])
     if modifiers is None:
         return score
     broad = _steps(z, centres[:, ::2], 2 * widths[:, ::2])
@@ -130,12 +138,20 @@ def _score(raw: np.ndarray, found: np.ndarray, modifiers: np.ndarray | None) -> 
 
 def _pilot(deviations: np.ndarray) -> np.ndarray:
     length, u = deviations.shape[-1], deviations / _mean(np.abs(deviations))
-    stretch, powers = pilot_score.STRETCH.astype(REAL) ** 2, (pilot_score.FREEDOMS + 1).astype(REAL)
-    squares = stretch * u**2
-    potentials = np.hstack([powers / 2 * _mean(np.log1p(squares)), np.ones((len(u), 1, 1))])
-    weights = _softmax(pilot_score.LOG_PRIOR + length * (pilot_score.LOG_PEAKS - potentials.mT))
-    students = (weights[..., :-1] * (powers * stretch).T) @ (1 / (1 + squares))
-    return students * u + weights[..., -1:] * np.tanh(u * (length ** (1 / 3) / 0.85))
+    stretches = pilot_score.STRETCHES.astype(REAL)[:, None]
+    powers, squares = (pilot_score.FREEDOMS + 1).astype(REAL)[:, None], u**2
+    bases = 1 + stretches * squares
+    potentials = [
+        _mean(squares) / np.pi,
+        np.ones((len(u), 1, 1)),
+        powers / 2 * _mean(np.log(bases)),
+    ]
+    likelihoods = length * (pilot_score.LOG_PEAKS - np.hstack(potentials).mT)
+    weights = _softmax(pilot_score.LOG_PRIOR + likelihoods)
+    steepness = 2 / np.pi * weights[..., :1] + (weights[..., 2:] * (powers * stretches).T) @ (
+        1 / bases
+    )
+    return steepness * u + weights[..., 1:2] * np.tanh(u * (length ** (1 / 3) / 0.85))
 
 
 def _softmax(logarithms: np.ndarray) -> np.ndarray:

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+import jaxsemi as js
+from experiments.autoregression_cases import REFERENCES
+from experiments.autoregression_table import model_and_constraint
+from jaxsemi.autoregression.local_fit import local_residuals
+
+
+@pytest.mark.parametrize("name", ["M3", "M4", "M4f", "M7", "M9", "M9s"])
+def test_the_three_variances_match_exact_values_and_quadrature(name):
+    model, one_step = model_and_constraint(name)
+    constraint = {"depends_on": one_step.depends_on, "symmetries": one_step.symmetries}
+    found = [variance.trace for variance in js.asymptotic_variances(model.process, **constraint)]
+    for (value, mcse), expected in zip(found, REFERENCES[name].variances, strict=True):
+        assert value == pytest.approx(expected, rel=0.01)
+        assert mcse < 0.004 * value
+
+
+@pytest.mark.parametrize(
+    ("name", "constraint", "holds"),
+    [
+        ("M3", {"symmetries": [["x1", "-e"]]}, False),
+        ("M3", {"symmetries": [["-x1", "e"]]}, True),
+        ("M7", {"depends_on": []}, False),
+        ("M7", {"depends_on": ["x2"]}, False),
+        ("M7", {"depends_on": ["x1 + 0.2*x2"]}, False),
+        ("M7", {"symmetries": [["-x1", "x2", "e"]]}, False),
+        ("M7", {"symmetries": [["x1", "-x2", "e"]]}, True),
+        ("M7", {"depends_on": ["x1 + x2", "x1 - x2"]}, True),
+    ],
+)
+def test_there_is_a_bound_only_if_the_constraint_holds(name, constraint, holds):
+    process = model_and_constraint(name)[0].process
+    assert (js.asymptotic_variances(process, **constraint).bound is not None) == holds
+
+
+def test_there_is_no_bound_with_infinite_information():
+    process = js.replace(js.load("ar-m3").model.process, {"innovations.shape": 2})
+    variances = js.asymptotic_variances(process, depends_on=[])
+    assert variances.bound is None
+    assert variances.weighted_least_squares.by_parameter["theta2"].value == pytest.approx(
+        0.75, 0.01
+    )
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_local_residuals_remove_a_curved_conditional_mean(count):
+    *conditions, noise = np.random.default_rng(0).normal(size=(count + 1, 2**17))
+    values = np.tanh(sum(conditions)) + np.abs(conditions[0]) + noise
+    residuals = local_residuals(values[None], np.array(conditions), halvings=9)
+    assert np.mean(residuals**2) == pytest.approx(np.mean(noise**2), rel=0.01)

@@ -1,0 +1,43 @@
+"""The loss is continuous in every parameter, so its pathwise derivative is unbiased."""
+
+from functools import partial
+
+import jax
+import numpy as np
+import pytest
+
+import jaxsemi as js
+from jaxsemi.study.linearised import QUICK_TO_COMPILE
+
+CURVED = {
+    "mean": "a*x1*exp(-b*x1**2)",
+    "parameters": {"a": 0.9, "b": 0.1},
+    "innovations": "student-t",
+}
+CHANGING = {"mean": "a*x1", "parameters": {"a": 0.5, "c": 0.3}, "scale": "1 + c*tanh(x1)"}
+CASES = {
+    "nonlinear least squares": (CURVED, js.LeastSquares(start={"a": 1, "b": 0.1})),
+    "sieve": (CHANGING | {"innovations": "laplace"}, js.OneStep(depends_on=["x1"])),
+    "kernel": (CHANGING, js.OneStep(symmetries=[["x1", "-e"]], variant="kernel")),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_reverse_mode_agrees_with_finite_differences(name):
+    process, estimator = CASES[name]
+    model = js.AutoregressionModel(process, {"length": 150})
+    leaves, structure = jax.tree.flatten((model, estimator))
+
+    @partial(jax.jit, compiler_options=QUICK_TO_COMPILE)
+    @jax.value_and_grad
+    def loss(values):
+        model, estimator = jax.tree.unflatten(structure, list(values))
+        return model.measure(estimator(model.simulate(jax.random.key(0))))["scaled_mse"]
+
+    with jax.enable_x64(True):
+        values = np.array(leaves)
+        gradient = np.asarray(loss(values)[1])
+        steps = 1e-6 * np.eye(len(values))
+        differences = [float(loss(values + h)[0] - loss(values - h)[0]) / 2e-6 for h in steps]
+    assert np.count_nonzero(np.abs(gradient) > 1e-7) >= 3
+    np.testing.assert_allclose(gradient, differences, rtol=2e-3, atol=1e-6)

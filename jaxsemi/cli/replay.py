@@ -31,10 +31,20 @@ def replay(
     lines = [f"replication {replication} of cell {cell}{where}", "", *_lines("data", found.data)]
     for name, measures in found.measures.items():
         outcome = "failed" if measures.pop("failed") else "succeeded"
-        own = [*_lines("estimate", found.estimates[name])]
+        own = [*_lines("estimate", found.estimates[name]), *_derived(found.estimates[name])]
         own += [f"{measure} = {value:.7g}" for measure, value in measures.items()]
         lines += ["", f"{name}: {outcome}", *(f"  {line}" for line in own)]
     print("\n".join(map(printable, lines)))
+
+
+def _derived(estimate: Any) -> Iterator[str]:
+    """An estimate's properties, such as its coefficients or its intervals."""
+    import equinox as eqx
+
+    members = vars(type(estimate)) if isinstance(estimate, eqx.Module) else {}
+    for name, member in members.items():
+        if isinstance(member, property) and not name.startswith("_"):
+            yield from _lines(f"estimate.{name}", getattr(estimate, name))
 
 
 def _lines(name: str, value: Any) -> Iterator[str]:

@@ -13,6 +13,7 @@ PILOT = 200
 """The replications before a first look. With fewer, a standard error is itself too uncertain."""
 MOST_GROWTH = 16
 LOOKS_PER_DOUBLING = 4
+SHORT_OF_TARGET = "a risk is not yet as precise as relative_mcse asks; it needs more replications"
 
 
 def first_counts(study: "Study") -> dict[int, int]:

@@ -127,6 +127,7 @@ class Study(Component):
     def program(self, device: str | None = None) -> Program:
         """The whole study compiled for a kind of device. It is kept for the next call."""
         if ("program", device) not in self._memo:
+            require_room(self.replications * len(self.arms()))
             self._memo["program", device] = Program(self, find_devices(device))
         return self._memo["program", device]
 
@@ -179,8 +180,6 @@ class Study(Component):
 
     def _run_at_once(self, device: str | None) -> Result:
         started, rows = time.perf_counter(), self.replications * len(self.arms())
-        if "has room" not in self._memo:
-            self._memo["has room"] = require_room(rows)
         program = self.program(device)
         compiled = time.perf_counter()
         samples = program(dict.fromkeys(program.estimators, range(self.replications)))

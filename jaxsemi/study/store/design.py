@@ -1,20 +1,19 @@
 """What a folder's replications are of, and whether a study may add to them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import json
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from jaxsemi.core.errors import InputError
-from jaxsemi.core.parameters import Component, declarations
 from jaxsemi.core.paths import describe
 from jaxsemi.study.samples import Arm
 from jaxsemi.study.store.fingerprint import fingerprint, software
 
 if TYPE_CHECKING:
-    from jaxsemi.study.cells import Cell
     from jaxsemi.study.study import Study
 
-FREE_KEYS = ("name", "replications", "relative_mcse", "batch_size", "baseline", "worst_over")
-FREE_KEYS += ("report", "tune")  # type: ignore[assignment]
+FREE_KEYS = {"replications", "relative_mcse", "batch_size"}
+FREE_KEYS |= {"name", "baseline", "worst_over", "report", "tune"}
 """The keys of a config that change no replication."""
 
 
@@ -37,27 +36,16 @@ def fingerprints(study: "Study") -> dict[Arm, str]:
 
     found = {}
     for index, cell in enumerate(study.cells):
-        place = fingerprint([shared, sorted(cell.point.items()), of(cell.model)])
+        place = fingerprint([shared, _place(cell.point), of(cell.model)])
         for name, estimator in cell.estimators.items():
             found[index, name] = fingerprint((place, name, of(estimator)))
     return found
 
 
-def code_fingerprint(cells: Iterable["Cell"]) -> str:
-    """Of the classes and functions alone, which a notebook can change under the same name."""
-    parts = (part for cell in cells for part in _code_in([cell.model, cell.estimators]))
-    return fingerprint(list({id(part): part for part in parts}.values()))
-
-
-def _code_in(value: Any) -> Iterator[Any]:
-    if isinstance(value, Component):
-        yield type(value)
-        yield from _code_in([getattr(value, name) for name in declarations(type(value))])
-    elif isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _code_in(item)
-    elif callable(value):
-        yield value
+def _place(point: Mapping[str, Any]) -> str:
+    """The same for 1 and 1.0, and whatever the order of the keys."""
+    as_reals = json.loads(json.dumps(describe(point), default=repr), parse_int=float)
+    return json.dumps(as_reals, sort_keys=True)
 
 
 def outline(study: "Study", arms: Mapping[Arm, str]) -> dict[str, Any]:

@@ -17,8 +17,8 @@ from jaxsemi.study.store.record import read_record, read_summary
 from jaxsemi.study.study import Study
 from jaxsemi.study.summary import Row, summarise
 
-KEPT_KEYS = ("name", "grid", "replications", "relative_mcse", "seed", "precision", "baseline")
-KEPT_KEYS += ("worst_over", "report")  # type: ignore[assignment]
+KEPT_KEYS = {"name", "grid", "replications", "relative_mcse", "seed", "precision"}
+KEPT_KEYS |= {"baseline", "worst_over", "report"}
 UNFINISHED = (
     "the run has not ended, so only the means of measures are shown; "
     "the same command resumes it, and adds the model's own figures"

@@ -1,0 +1,67 @@
+"""Opening a folder without the code that filled it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxsemi as js
+from tests.study import toy
+
+FORMAT_1 = Path(__file__).with_name("format-1")
+
+
+class WithOwnFigures(toy.Pair):
+    def summarise(self, estimator, sample):
+        return {"largest": js.Statistic(float(sample["loss"].max()), np.nan)}
+
+    def caveats(self, replications):
+        return ["only a toy"]
+
+
+def test_a_result_opens_whole_with_its_models_own_figures(tmp_path):
+    estimators = {"mean": toy.mean, "fragile": lambda data: toy.fragile(data)}
+    settings = {"baseline": "mean", "worst_over": ["scale"], "batch_size": 16}
+    study = js.Study(WithOwnFigures(), estimators, {"scale": [1, 2]}, 300, **settings)
+    result = study.run(out=tmp_path)
+    opened = js.open_result(tmp_path)
+    assert {"largest", "worst_risk", "risk_ratio"} < set(opened.summary["measure"])
+    pd.testing.assert_frame_equal(opened.summary, result.summary)
+    pd.testing.assert_frame_equal(opened.replications, result.replications)
+    assert opened.caveats == result.caveats == {0: ["only a toy"], 1: ["only a toy"]}
+    assert opened.failures() == result.failures() != []
+    with pytest.raises(js.InputError, match="load the config"):
+        opened.study.run()
+
+
+def test_a_folder_of_format_1_opens():
+    """Its model's module, `location`, exists nowhere."""
+    result = js.open_result(FORMAT_1)
+    assert result.run["config"]["model"] == "location:sample"
+    toy.assert_holds(FORMAT_1, result)
+    pd.testing.assert_frame_equal(result.summary, pd.read_csv(FORMAT_1 / "summary.csv"))
+    loss = result.study.model.loss
+    means = toy.stored(FORMAT_1).groupby(["size", "estimator"])[loss].mean()
+    figures = result.summary.query("measure == @loss").set_index(["size", "estimator"])["value"]
+    np.testing.assert_allclose(figures.sort_index(), means, rtol=1e-5)
+
+
+def test_a_file_that_was_copied_doubles_nothing(tmp_path):
+    folder = shutil.copytree(FORMAT_1, tmp_path / "copy")
+    part = next((folder / "replications").iterdir())
+    shutil.copy(part, part.with_stem("copy"))
+    toy.assert_same(js.open_result(folder), js.open_result(FORMAT_1))
+
+
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [(None, "give the folder"), ("{", "damaged"), (json.dumps({"format": 2}), "in format 2")],
+)
+def test_what_is_no_result_gets_one_message(tmp_path, record, message):
+    if record:
+        (tmp_path / "run.json").write_text(record)
+    with pytest.raises(js.InputError, match=message):
+        js.open_result(tmp_path)

@@ -7,10 +7,12 @@ from typing import Any
 
 from jaxsemi.config.bundled import find_config
 from jaxsemi.core.errors import InputError, at_key, located, unknown
-from jaxsemi.core.own_code import files_in
+from jaxsemi.core.interval import Interval
+from jaxsemi.core.own_code import CODE_FOLDERS, files_in
 from jaxsemi.core.parameters import construct, declarations
 from jaxsemi.core.protocols import Model
 from jaxsemi.core.registry import find_kind
+from jaxsemi.core.values import convert
 from jaxsemi.study.study import Study
 
 
@@ -21,9 +23,13 @@ def load(config: str | Path, changes: Mapping[str, Any] | None = None) -> Study:
     (4, 1)
     """
     path = find_config(config)
-    with located(config), files_in(path.parent, Path()):
-        study = from_config({"name": path.stem} | _read(path))
-        return study.set(changes) if changes else study
+    with located(config):
+        tables = {"name": path.stem} | _read(path)
+        with at_key(CODE_FOLDERS):
+            folders = convert(tables.pop(CODE_FOLDERS, ()), tuple[str, ...], Interval())
+        with files_in(*(path.parent / folder for folder in folders), path.parent, Path()):
+            study = from_config(tables)
+            return study.set(changes) if changes else study
 
 
 def from_config(config: Mapping[str, Any]) -> Study:

@@ -42,12 +42,9 @@ class Landscape:
 
     def __init__(self, function: Function, coordinates: Coordinates, start: np.ndarray) -> None:
         self.coordinates, self._function = coordinates, function
-        self.start = coordinates.of(start)
+        self.start, self._x64 = coordinates.of(start), jax.config.jax_enable_x64
         self.visited = {self.start.tobytes(): (start, function(start))}
         self._unit = abs(self.visited[self.start.tobytes()][1].value) or 1.0
-
-    def inside(self, point: Any) -> np.ndarray:
-        return np.clip(np.asarray(point, np.float64), self.coordinates.low, self.coordinates.high)
 
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         if point.tobytes() not in self.visited:
@@ -57,11 +54,17 @@ class Landscape:
         gradient = height.gradient * self.coordinates.slopes(point)
         return height.smoothed / self._unit, gradient / self._unit
 
+    def projected(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """With no slope where going down would leave the box."""
+        value, gradient = self(point)
+        held = np.where(gradient > 0, point <= self.coordinates.low, point >= self.coordinates.high)
+        return value, np.where(held, 0.0, gradient)
+
     def toward(self, target: Any, origin: np.ndarray) -> np.ndarray:
         """The target, or a point on the way to it if the model refuses the target."""
         if not np.all(np.isfinite(target)):
             return origin
-        target = self.inside(target)
+        target = np.clip(np.asarray(target, float), self.coordinates.low, self.coordinates.high)
         for _ in range(MOST_RETREATS):
             try:
                 self(target)
@@ -75,9 +78,8 @@ class Landscape:
         """The `value_fn` of optax's line searches. It works only outside `jit`."""
 
         def evaluate(point: Any) -> tuple[float, np.ndarray]:
-            with jax.disable_jit(False), jax.core.eval_context():
-                value, gradient = self(self.toward(point, origin))
-            return value, gradient * (self.inside(point) == np.asarray(point))
+            with jax.disable_jit(False), jax.enable_x64(self._x64), jax.core.eval_context():
+                return self.projected(self.toward(point, origin))
 
         def slope(primals: Any, tangents: Any) -> Any:
             value, gradient = evaluate(primals[0])
@@ -94,14 +96,17 @@ def descend(
     """Take projected steps until the optimiser stays still, or the steps run out."""
     box, point, still = landscape.coordinates, landscape.start, 0
     stepper = optax.with_extra_args_support(optimizer or trust_region(box.low, box.high))
-    state = stepper.init(point)
+    with jax.enable_x64():
+        state = stepper.init(point)
     for _ in range(steps):
-        value, gradient = landscape(point)
+        value, gradient = landscape.projected(point) if optimizer else landscape(point)
         extras = {"value": value, "grad": gradient, "value_fn": landscape.differentiable(point)}
-        with jax.disable_jit():
+        with jax.enable_x64(), jax.disable_jit():
             update, state = stepper.update(gradient, state, point, **extras)
         point, before = landscape.toward(point + np.asarray(update), point), point
-        still = still + 1 if np.array_equal(point, before) else 0
+        change = np.abs(point - before)
+        negligible = change.max() < 0.01 and change @ abs(gradient) <= 1e-12 * abs(value)
+        still = still + 1 if negligible else 0
         if still == MOST_STILL_STEPS:
             break
     visits = list(landscape.visited.values())

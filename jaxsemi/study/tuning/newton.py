@@ -16,7 +16,7 @@ LARGEST_RADIUS = 2.0
 NEGLIGIBLE = 1e-6
 """A fall in the objective, relative to its value, that is not worth another step."""
 PATIENCE = 8
-"""Steps that may go by without such a fall, unless they are as long as the radius allows."""
+"""Steps that may go by without such a fall, unless they are long or steep."""
 
 
 class _Point(NamedTuple):
@@ -61,8 +61,9 @@ def _learn(state: Any, here: _Point, step: np.ndarray) -> _State:
     length, descending = np.abs(step).max(), here.gradient @ step < 0
     striding = descending and length > 0.99 * state.radius
     improved = here.value < state.lowest - NEGLIGIBLE * abs(here.value)
-    idle = 0 if improved or striding or here.value > state.lowest + abs(state.lowest) else 1
-    state = state._replace(lowest=min(state.lowest, here.value), idle=idle * (state.idle + 1))
+    steep = max(abs(own.gradient @ step) for own in (state.base, here)) > 0.01 * abs(state.lowest)
+    idle = 0 if improved or striding or steep else state.idle + 1
+    state = state._replace(lowest=min(state.lowest, here.value), idle=idle)
     if here.value > state.base.value and not descending:
         return state._replace(radius=length / 2)
     change = here.gradient - state.base.gradient

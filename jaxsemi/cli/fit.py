@@ -1,11 +1,11 @@
 """`jaxsemi fit`: the models, fitted to a data file."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from jaxsemi.cli.options import keep_compiled_code, say
 from jaxsemi.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def periodic(
     with series.explaining():
         fit = fit_periodic(series, period=period, method=method)
         print(fit.summary())
-    _say_where(fit.save(out or _new_folder(file, "periodic")))
+    say(f"Saved in {fit.save(out or _new_folder(file, 'periodic'))}")
 
 
 @app.command()
@@ -114,6 +114,7 @@ def ar(
     from jaxsemi.fit.ar.forecasts import check_horizon
 
     check_horizon(horizon)
+    keep_compiled_code()
     fit = fit_ar(
         series,
         order,
@@ -126,7 +127,7 @@ def ar(
         criterion=criterion,
     )
     print(fit.summary(horizon))
-    _say_where(fit.save(out or _new_folder(file, "ar"), horizon))
+    say(f"Saved in {fit.save(out or _new_folder(file, 'ar'), horizon)}")
 
 
 def _read(
@@ -161,7 +162,3 @@ def _new_folder(file: Path, model: str) -> Path:
     from jaxsemi.fit.outputs import unused_folder
 
     return unused_folder(f"{file.stem}-{model}")
-
-
-def _say_where(folder: Path) -> None:
-    print(f"Saved in {folder}", file=sys.stderr)

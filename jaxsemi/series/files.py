@@ -72,7 +72,9 @@ def _read_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Tabl
     return replace(tables[0], form=tables[0].form + others)
 
 
-def _sheet_table(entries: list[list[object]], wanted: Sequence[str], form: str) -> Table | None:
+def _sheet_table(
+    entries: Sequence[Sequence[object]], wanted: Sequence[str], form: str
+) -> Table | None:
     rows = [[str(entry).removesuffix(".0") for entry in row] for row in entries]
     if not (layout := find_layout(rows[:HEAD], wanted)):
         return None

@@ -105,7 +105,7 @@ class _Columns:
             values = self.numbers(cells, self.codes)
             code = None if "none" in self.codes else suspected_code(values)
             if code is not None:
-                rows = counted(np.count_nonzero(values == code), "row")
+                rows = counted(int(np.sum(values == code)), "row")
                 advice = f"add --na {code:.15g} to skip it, or --na none if it is a measurement"
                 complaint = f"looks like a code for a missing value ({rows}); {advice}"
                 raise bad_cell(cells, values == code, complaint)

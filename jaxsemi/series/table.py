@@ -118,9 +118,8 @@ class Table:
         rows = self.cells.iloc[-2 * _LONGEST_FOOTER :].to_numpy().tolist()
         if not rows:
             return self
-        leads = look_of(rows[0][0]) is Look.DATUM
         count = 0
-        while count < min(len(rows) - 1, _LONGEST_FOOTER) and _is_footer(rows[-1 - count], leads):
+        while count < min(len(rows) - 1, _LONGEST_FOOTER) and _is_footer(rows[-1 - count], rows):
             count += 1
         return self._skipping(np.arange(len(self.cells))[::-1] < count, "below the data")
 
@@ -134,12 +133,14 @@ class Table:
         return replace(self, cells=self.cells[~rows]).noting(note)
 
 
-def _is_footer(row: list[str], leads: bool) -> bool:
-    """`leads` says that a row of data starts with a number or a date."""
+def _is_footer(row: list[str], last_rows: list[list[str]]) -> bool:
+    """A lone total, or words where the other rows have data."""
+    if _TOTAL.fullmatch(row[0].strip()):
+        return sum(other[0] == row[0] for other in last_rows) == 1
     looks = [look_of(cell) for cell in row]
-    if any(_TOTAL.fullmatch(cell.strip()) for cell in row[:1]):
-        return True
-    return looks[0] is Look.WORD if leads else Look.WORD in looks and Look.DATUM not in looks
+    if look_of(last_rows[0][0]) is Look.DATUM:
+        return looks[0] is Look.WORD and looks.count(Look.DATUM) < 2
+    return Look.WORD in looks and Look.DATUM not in looks
 
 
 def skipped_above(places: Sequence[int], header: int | None) -> list[str]:

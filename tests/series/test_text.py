@@ -137,6 +137,12 @@ def test_a_total_is_no_observation_even_without_times(read):
         assert list(read(text + total, time=None).values) == list(range(20))
 
 
+@pytest.mark.parametrize("labels", [["mean"] * 6, ["7", "7", "7", "7", "B", "B"]])
+def test_labels_in_the_first_column_are_no_footer(read, labels):
+    rows = (f"{label},{time},{time + 5}\n" for time, label in enumerate(labels))
+    assert list(read("kind,time,value\n" + "".join(rows)).values) == [5, 6, 7, 8, 9, 10]
+
+
 def test_compressed_text(tmp_path):
     (path := tmp_path / "data.csv.gz").write_bytes(gzip.compress(CSV.encode()))
     assert_same(read_series(path, "value", "time"))

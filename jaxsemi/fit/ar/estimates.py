@@ -29,10 +29,15 @@ class Model(NamedTuple):
     constraint: Constraint
     starts: np.ndarray
     """Values of θ to start from. The best end is kept."""
-    linear: bool
-    """Whether the mean is the usual intercept + ar1·x1 + …"""
+    formula: str | None
+    """The user's mean, if there is one."""
     unit_free: bool
     """Whether it means the same in any units, and so can be fitted to standardised values."""
+
+    @property
+    def linear(self) -> bool:
+        """Whether the mean is the usual intercept + ar1·x1 + …"""
+        return self.formula is None
 
 
 @cache
@@ -161,7 +166,8 @@ def _in_units(fit: Fit, model: Model, restore: np.ndarray, centre: float, scale:
     sizes, axes = np.linalg.eigh(fit.covariance / np.outer(spreads, spreads))
     root = restore @ (spreads[:, None] * (axes * np.sqrt(sizes.clip(0))) @ axes.T)
     scales = scale * np.sqrt(fit.variances)
-    return Estimate(model.mean.names, values, root, scale * fit.residuals, scales, mean)
+    residuals = scale * np.asarray(fit.residuals)
+    return Estimate(model.mean.names, values, root, residuals, scales, mean)
 
 
 def roots(coefficients: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The figure of an autoregression."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import matplotlib
 import numpy as np
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _SHOWN = 320
 """The steps before the forecast."""
 _MOST_POINTS = 5000
-_STYLE = {
+_STYLE: Any = {
     "text.parse_math": False,
     "date.converter": "concise",
     "axes.spines.top": False,

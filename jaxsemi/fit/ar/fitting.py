@@ -11,6 +11,7 @@ from threadpoolctl import ThreadpoolController
 from jaxsemi.autoregression.constraint import Constraint
 from jaxsemi.autoregression.mean import Mean, deepest_lag
 from jaxsemi.core.errors import InputError, located, unknown
+from jaxsemi.core.formula import Formula
 from jaxsemi.fit.ar.caveats import caveats
 from jaxsemi.fit.ar.contradiction import constraint_tests
 from jaxsemi.fit.ar.equations import Process
@@ -152,9 +153,8 @@ def _model(
     for name, value in start.items():
         with located(f"start {name}"):
             starts[:, mean.names.index(name)] = _number(value)
-    linear = formula is None
     constraint = _constraint(mean.order, given, "symmetric" in constraints)
-    return Model(mean, constraint, np.unique(starts, axis=0), linear, linear and not given)
+    return Model(mean, constraint, np.unique(starts, axis=0), formula, not (formula or given))
 
 
 def _number(given: Any) -> float:
@@ -167,7 +167,7 @@ def _number(given: Any) -> float:
 @cache
 def _parsed(formula: str, order: int) -> Mean:
     mean = Mean.parse(formula, order)
-    if not 0 < deepest_lag(mean.function.names) <= LARGEST_ORDER:
+    if not 0 < deepest_lag(Formula.parse(formula).names) <= LARGEST_ORDER:
         raise InputError(f"the mean {formula!r} must use a lag, from x1 to x{LARGEST_ORDER}")
     return mean
 

@@ -1,13 +1,15 @@
 """Choosing the order by an information criterion, with every order on the same equations."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxsemi.core.errors import unknown
 from jaxsemi.fit.ar.equations import Process, standardised
 
-_PRICES = {"bic": np.log, "aic": lambda _: 2.0}
+_PRICES: dict[str, Callable[[int], float]] = {"bic": math.log, "aic": lambda _: 2.0}
 """The price of a parameter, given the number of equations."""
 _BLOCK = 4096
 _LARGEST_DEFAULT = 30
@@ -41,7 +43,7 @@ def choose_order(process: Process, largest: int, criterion: str) -> OrderChoice:
         raise unknown("criterion", criterion, _PRICES)
     ends = process.ends(largest)
     centre, scale = standardised(process.values[ends])
-    triangle = np.zeros((0, largest + 2))
+    triangle: Any = np.zeros((0, largest + 2))
     for block in np.split(ends, range(_BLOCK, len(ends), _BLOCK)):
         rows = np.column_stack([process.lags(block, largest), process.values[block]]) - centre
         rows = np.column_stack([np.ones(len(block)), rows / scale])

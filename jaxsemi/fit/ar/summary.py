@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def summarise(fit: "ARFit", horizon: int) -> str:
     title = f"Autoregression of order {fit.order} for {fit.process.label}"
-    formula = "" if fit.model.linear else f", with mean {fit.model.mean.function.text}"
+    formula = "" if fit.model.linear else f", with mean {fit.model.formula}"
     parts = [
         "\n".join(fit.notes),
         f"{title}{formula}: {fit.observations:,} equations. Standard errors are in brackets.",

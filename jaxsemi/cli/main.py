@@ -1,5 +1,7 @@
 """The `jaxsemi` command. Commands import what they need when called, so `--help` is instant."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -25,6 +27,10 @@ app.add_typer(fit.app, name="fit")
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input gives one message and exit status 2."""
+    # Importing and tracing make many objects and little garbage. Searching them again and again,
+    # and once more at exit, would take a fifth of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="jaxsemi")
     except InputError as error:

@@ -106,7 +106,7 @@ class AdaptiveTables(eqx.Module):
     def __call__(self, data: PeriodicData) -> PeriodicEstimate:
         observed, rounding = data.first(self.spectrum.width)
         with jax.default_matmul_precision("highest"):
-            if self.path is None:
+            if self.path is None or data.increments is None:
                 noise = self._noise(observed[None, 1:])
             else:
                 rows = self.path.coefficients(data.increments)

@@ -47,7 +47,7 @@ class Spectrum(eqx.Module):
         spectra = Priors.spectra(frequencies, width / 3)
         coarse = spectra.scaled(COARSE_HEIGHTS, CHANCE_OF_ZERO)
         log_shapes, weights = _noise_shapes(frequencies, design.samples_per_period, replicates > 0)
-        shrinkages, offsets = coarse.average(counts=counts)
+        shrinkages, offsets = coarse.average(counts)
         offsets = offsets[:, None] + np.log(weights) - (1 + replicates) * counts @ log_shapes / 2
         if not replicates:
             last = bands[max(observed - 2, 0)]
@@ -55,7 +55,7 @@ class Spectrum(eqx.Module):
         return cls(
             members=1.0 * members,
             bands=bands,
-            priors=spectra.scaled(HEIGHTS, CHANCE_OF_ZERO).average(counts=counts),
+            priors=spectra.scaled(HEIGHTS, CHANCE_OF_ZERO).average(counts),
             coarse_priors=PriorAverage(shrinkages, offsets),
             log_shapes=log_shapes,
             terms=np.float64(max((1 + replicates) * counts.sum(), 1)),

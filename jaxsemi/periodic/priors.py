@@ -5,6 +5,7 @@ variance of an estimated coefficient: flat at the height A up to the corner c, t
 smoothness s. The adaptive estimator and the fits to real series both average over such priors.
 """
 
+import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -45,14 +46,16 @@ class Priors(NamedTuple):
         """Every shape at every height A, after a first row for no signal at all."""
         count, width = self.variances.shape
         variances = np.zeros((1 + len(heights) * count, width))
-        variances[1:] = np.multiply.outer(heights, self.variances).reshape(-1, width)
-        rest = np.tile(self.log_weights + np.log((1 - chance_of_zero) / len(heights)), len(heights))
-        return type(self)(variances, np.append(np.log(chance_of_zero), rest))
+        variances[1:] = (heights[:, None, None] * self.variances).reshape(-1, width)
+        log_weights = np.full(len(variances), math.log(chance_of_zero))
+        share = math.log((1 - chance_of_zero) / len(heights))
+        log_weights[1:].reshape(-1, count)[:] = self.log_weights + share
+        return type(self)(variances, log_weights)
 
-    def average(self, precisions: Table = 1.0, counts: Table = 1.0) -> "PriorAverage":
-        """Tables for coefficients of noise variance v/precision, `counts` of them in a column."""
+    def average(self, counts: np.ndarray, precisions: Table = 1.0) -> "PriorAverage":
+        """Tables for `counts` coefficients in each column, of noise variance v/precision."""
         totals = 1 + self.variances * precisions
-        volumes = np.log(totals) @ np.broadcast_to(counts, totals.shape[1:])
+        volumes = np.log(totals) @ counts
         return PriorAverage(1 / totals, self.log_weights - volumes / 2)
 
 
@@ -61,7 +64,7 @@ class PriorAverage(NamedTuple):
 
     >>> priors = Priors.spectra(np.arange(1.0, 9.0), 8).scaled(np.logspace(0, 4, 9), 0.1)
     >>> squares = np.array([400.0, 90, 1, 1, 1, 1, 1, 1])
-    >>> priors.average().shrinkage(squares)[[0, 7]].round(1)
+    >>> priors.average(np.ones(8)).shrinkage(squares)[[0, 7]].round(1)
     array([0. , 0.9])
     """
 

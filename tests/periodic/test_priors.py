@@ -12,7 +12,7 @@ def test_the_average_is_the_posterior_mean_under_the_mixture():
     totals = priors.variances + 1 / precisions
     weights = np.exp(priors.log_weights) * norm.pdf(estimates, 0, np.sqrt(totals)).prod(axis=1)
     expected = weights @ (priors.variances / totals) / weights.sum()
-    shrinkage = priors.average(precisions).shrinkage(precisions * estimates**2)
+    shrinkage = priors.average(np.ones(6), precisions).shrinkage(precisions * estimates**2)
     np.testing.assert_allclose(1 - shrinkage, expected, atol=1e-12)
     np.testing.assert_allclose(np.exp(priors.log_weights).sum(), 1)
 

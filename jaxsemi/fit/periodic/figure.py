@@ -55,11 +55,12 @@ def _draw_cycle(axes: Axes, fit: "PeriodicFit", rows: pd.DataFrame) -> None:
 
 
 def _draw_points(axes: Axes, across: pd.Series, values: pd.Series, jumped: pd.Series) -> None:
-    style = {"markersize": float(np.clip(120 / np.sqrt(len(values)), 2, 6)), "markeredgewidth": 0}
-    axes.plot(across[~jumped], values[~jumped], ".", color=DATA, **style)
+    size = float(np.clip(120 / np.sqrt(len(values)), 2, 6))
+    axes.plot(across[~jumped], values[~jumped], ".", color=DATA, ms=size, mew=0)
     if jumped.any():
-        style["markersize"] += 1.5
-        axes.plot(across[jumped], values[jumped], ".", color=JUMP, label="jumps", **style)
+        axes.plot(
+            across[jumped], values[jumped], ".", color=JUMP, ms=size + 2, mew=0, label="jumps"
+        )
 
 
 def _on_axis(times: pd.Series) -> pd.Series:

@@ -58,12 +58,18 @@ class Jumps(NamedTuple):
         stray |= np.abs(self.sizes) > GROSS * typical
         return self.of(self.spikes * stray, self.shocks * stray, noise)
 
-    def mean(self) -> tuple[float, float]:
-        """What they add to the level, with its variance; nothing unless they lean one way."""
-        total, squares = self.sizes.sum(), self.sizes @ self.sizes
-        if total**2 <= 9 * squares:
+    def mean(self, sampling: Sampling) -> tuple[float, float]:
+        """What they add to the level, with its variance; nothing unless they lean one way.
+
+        Shocks up and down may balance while the series only ever leaps up, so their effect within
+        groups of cycles is tested as well as their sizes.
+        """
+        parts = self.sizes, np.bincount(sampling.groups, self.effect)
+        squared_score = max(part.sum() ** 2 / (part @ part or 1) for part in parts)
+        if squared_score <= 6:
             return 0.0, 0.0
-        return float(self.effect.mean()), float(self.effect.mean() ** 2 * squares / total**2)
+        mean = float(self.effect.mean())
+        return mean, mean**2 / squared_score
 
 
 def _crowded(flags: np.ndarray, sampling: Sampling) -> np.ndarray:
@@ -107,7 +113,7 @@ def find_jumps(noise: Covariance, residuals: np.ndarray, resolution: float) -> J
     freedom = FREE * (noise.red + noise.white)
     flags = np.zeros((2, count), bool)
     for attempt in range(PASSES + 1):
-        spikes, shocks = extra = flags * freedom
+        spikes, shocks = flags * freedom
         freed = Covariance(noise.decays, noise.red + shocks, noise.white + spikes)
         scores, informations = _disturbances(freed, residuals)
         statistics = np.abs(scores) / np.sqrt(informations)
@@ -122,7 +128,7 @@ def find_jumps(noise: Covariance, residuals: np.ndarray, resolution: float) -> J
         # A shock must explain the data clearly better than a spike, which is the simpler story.
         lasting = statistics[1] ** 2 > statistics[0] ** 2 + (limit / threshold) ** 2
         flags |= [found & ~lasting, found & lasting]
-    return Jumps.of(*(extra * scores), noise)
+    return Jumps.of(spikes * scores[0], shocks * scores[1], noise)
 
 
 def _disturbances(noise: Covariance, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -70,7 +70,7 @@ class _Family(NamedTuple):
         highest = 4 * np.max(np.maximum(squares - 4, 0) / precisions) + 30 * lowest
         priors = self.shapes.scaled(lowest * (highest / lowest) ** HEIGHTS, self.chance_of_zero)
         counts = np.bincount(self.bands)
-        average = priors.average(np.bincount(self.bands, precisions) / counts, counts)
+        average = priors.average(counts, np.bincount(self.bands, precisions) / counts)
         weights = average.posterior(np.bincount(self.bands, squares))
         kept = weights @ (priors.variances * average.shrinkages)
         return (kept / (weights @ average.shrinkages))[self.bands]
@@ -82,7 +82,7 @@ def average_over_priors(
     """The posterior under the averaged prior, starting from an earlier fit if there is one."""
     gram, moments = equations.gram, equations.moments
     prior, noise = _first_guess(equations, columns, start)
-    strengths = gram.diagonal() + 1e-9 * gram[0, 0]
+    strengths = gram.diagonal() + 1e-2 * gram[0, 0]
     kept = start.kept if start and len(start.kept) == columns.width else np.zeros(columns.width)
     for _ in range(MOST_STEPS):
         prior[0] = np.inf

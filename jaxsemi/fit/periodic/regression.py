@@ -8,8 +8,8 @@ from jaxsemi.fit.periodic.columns import Columns
 from jaxsemi.fit.periodic.noise import Covariance
 from jaxsemi.fit.periodic.sampling import Sampling
 
-STORED_ENTRIES = 2**24
-"""A design matrix up to this size is kept; a larger one is rebuilt for each pass."""
+STORED_ENTRIES = 2**26
+"""Matrices are kept up to this size in all. A larger one is rebuilt for each pass."""
 
 Blocks = Iterable[tuple[slice, np.ndarray]]
 
@@ -19,8 +19,8 @@ class Design:
 
     def __init__(self, sampling: Sampling, columns: Columns) -> None:
         self.sampling, self.columns = sampling, columns
-        self.is_stored = len(sampling.cycles) * columns.width <= STORED_ENTRIES
-        self._stored = list(columns.blocks(sampling.cycles)) if self.is_stored else []
+        self.size = len(sampling.cycles) * columns.width
+        self._stored = list(columns.blocks(sampling.cycles)) if self.size <= STORED_ENTRIES else []
 
     def blocks(self) -> Blocks:
         return self._stored or self.columns.blocks(self.sampling.cycles)
@@ -34,7 +34,8 @@ class Regression:
 
     def __init__(self, design: Design, noise: Covariance) -> None:
         self.design, self.noise = design, noise
-        self._stored = list(noise.whiten_blocks(design.blocks())) if design.is_stored else []
+        fits = 2 * design.size <= STORED_ENTRIES
+        self._stored = list(noise.whiten_blocks(design.blocks())) if fits else []
         self.gram: np.ndarray = np.zeros((design.columns.width,) * 2)
         for _, block in self._blocks():
             self.gram += block @ block.T

@@ -21,7 +21,8 @@ class Observations(NamedTuple):
     errors: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> Self:
-        return self._make(None if column is None else column[rows] for column in self)
+        errors = None if self.errors is None else self.errors[rows]
+        return type(self)(self.cycles[rows], self.elapsed[rows], self.values[rows], errors)
 
     @property
     def white(self) -> np.ndarray:

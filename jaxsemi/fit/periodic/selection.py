@@ -1,5 +1,7 @@
 """The paper's procedure on a real series: no trend, no whitening and no filter for jumps."""
 
+from typing import cast
+
 import numpy as np
 
 from jaxsemi.core.errors import InputError
@@ -12,7 +14,7 @@ from jaxsemi.fit.periodic.sampling import Sampling, cycle_index
 from jaxsemi.fit.periodic.smoother import Residuals, Smooth
 from jaxsemi.periodic.bases import Trigonometric
 from jaxsemi.periodic.observation import sampled_design, variance_weights
-from jaxsemi.periodic.selection import Selection
+from jaxsemi.periodic.selection import Selection, Selector
 
 
 def select(sampling: Sampling, values: np.ndarray, errors: np.ndarray | None) -> Smooth:
@@ -35,7 +37,7 @@ def select(sampling: Sampling, values: np.ndarray, errors: np.ndarray | None) ->
     else:
         variance = periods * np.sum((shares * errors) ** 2)
 
-    selector = Selection(noise_variance=variance).prepare(paper)
+    selector = cast(Selector, Selection(noise_variance=variance).prepare(paper))
     used = min(width, len(selector.misfit))
     costs = observed[:used] ** 2 @ selector.misfit[:used] + selector.offset
     weights = np.zeros(width)

@@ -122,7 +122,7 @@ def _curve(
     bias = (posterior.covariance / posterior.prior) @ posterior.covariance
     sandwich = inflation * influences.T @ influences + bias
     coefficients = posterior.mean.copy()
-    level, level_variance = removed.mean()
+    level, level_variance = removed.mean(regression.design.sampling)
     coefficients[0] += level
     modelled[0, 0] += level_variance
     sandwich[0, 0] += level_variance

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 def record(fit: "PeriodicFit") -> dict[str, Any]:
     """The figures of a fit."""
     smooth, curve = fit.solution.smooth, fit.curve()
+    jump_mean, _ = smooth.residuals.removed.mean(fit.solution.sampling)
     ends = fit.cycles[[0, -1]]
     first, last = fit.solution(ends) - fit.solution(ends, trend=False)
     # Where the data leave only isolated phases, no point of the grid need have an estimate.
@@ -43,7 +44,7 @@ def record(fit: "PeriodicFit") -> dict[str, Any]:
         "jumps": {
             "detected": smooth.residuals.jumps.number,
             "filtered": smooth.residuals.removed.number,
-            "added_to_level": fit.solution.unit * smooth.residuals.removed.mean()[0],
+            "added_to_level": fit.solution.unit * jump_mean,
         },
         "phases_without_data": [
             {

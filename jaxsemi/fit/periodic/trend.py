@@ -61,7 +61,7 @@ def _log_evidence(regression: Regression, values: np.ndarray) -> float:
     """Of a free line plus a smoothing spline of the best roughness, at the best noise scale."""
     whitened = regression.noise.whiten(values)
     gram, moments = regression.gram, regression.moments(whitened)
-    line = np.linalg.pinv(gram[:2, :2], hermitian=True)
+    line = np.linalg.inv(gram[:2, :2])
     scales = np.arange(1.0, len(gram) - 1) ** -2
     left = gram[2:, 2:] - gram[2:, :2] @ line @ gram[:2, 2:]
     strengths, directions = np.linalg.eigh(scales[:, None] * left * scales)

@@ -102,6 +102,14 @@ def test_jumps_that_lean_one_way_belong_to_the_curve(swing):
     assert error(js.fit_periodic(cycles, values, 1), mean) < 0.12
 
 
+def test_episodes_that_come_and_go_count_in_the_level():
+    rng, cycles = np.random.default_rng(0), np.arange(9600) / 96
+    episodes = 20 * (rng.random(2400) < 0.03).repeat(4)
+    values = red_noise(rng, cycles, 0.3) + episodes
+    level = js.fit_periodic(cycles, values, 1).curve()["estimate"].mean()
+    assert level == pytest.approx(values.mean(), abs=episodes.mean() / 3)
+
+
 def test_narrow_eclipses_are_not_taken_for_spikes():
     cycles, shape = np.sort(np.random.default_rng(0).uniform(0, 900, 480)), SHAPES["eclipses"]
     assert error(js.fit_periodic(cycles, noisy(cycles, 1, shape), 1), shape) < 0.06
@@ -175,6 +183,7 @@ def test_months_have_no_gaps_and_pandas_comes_back():
     months = pd.date_range("1990-01-01", periods=480, freq="MS")
     fit = js.fit_periodic(pd.Series(noisy(np.arange(480) / 12), months, name="sales"), period="1y")
     assert not fit.gaps
+    assert (fit.curve().eval("upper - lower") < 0.1).all()
     predicted = fit.predict(months[6:7])
     assert (predicted.name, predicted.index[0]) == ("sales", months[6])
     assert predicted.iloc[0] == pytest.approx(SHAPE(0.5), abs=0.1)

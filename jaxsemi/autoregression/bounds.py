@@ -145,9 +145,11 @@ def _samples(frozen: tuple[Any, ...]) -> list[_Sample]:
 @jax.jit
 def _draw(process: Autoregression, repeat: int) -> tuple[Array, ...]:
     mean = process.form.mean
+    # Shorter chains keep a model with many lags and parameters within a few hundred megabytes.
+    length = ROWS >> ((mean.order + len(mean.names)) // 32).bit_length()
 
     def chain(key: Array) -> tuple[Array, Array]:
-        rows = Rows(process.simulate(key, ROWS), AutoregressionDesign(mean, ROWS))
+        rows = Rows(process.simulate(key, length), AutoregressionDesign(mean, length))
         return rows.lags, rows.response
 
     # A long burn-in is held in memory, so fewer chains run at once.

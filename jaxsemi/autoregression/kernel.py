@@ -45,8 +45,6 @@ class Kernel(Variant):
 class KernelSmoother:
     """The kernel estimates for one data set."""
 
-    sandwich = True
-
     def __init__(self, settings: Kernel, conditions: Float[Array, "q n"]) -> None:
         self.settings, self.conditions = settings, conditions
         self.count, self.length = conditions.shape

@@ -12,13 +12,13 @@ def local_residuals(
 ) -> Float[np.ndarray, "k rows"]:
     """values − E[values | conditions], from a linear fit in each of 2^halvings equal-count bins.
 
-    The number of rows must be a power of two. The residuals are scaled up for the degrees of
-    freedom that the fits use.
+    There are fewer bins if that would leave too few rows in each. The number of rows must be a
+    power of two. The residuals are scaled up for the degrees of freedom that the fits use.
     """
     if not len(conditions):
         return values - values.mean(axis=1, keepdims=True)
     bins = np.arange(values.shape[1])[None]
-    for level in range(halvings):
+    for level in range(min(halvings, _most_halvings(conditions))):
         half = bins.shape[1] // 2
         split = np.argpartition(conditions[level % len(conditions)][bins], half, axis=1)
         bins = np.take_along_axis(bins, split, axis=1).reshape(-1, half)
@@ -47,9 +47,14 @@ def is_function_of(
         return True
     # Ranks keep a few large values from deciding the matter.
     levels = np.searchsorted(np.sort(values), values.astype(float))[None] / len(values)
-    halvings = max(0, (len(values) // (16 + 8 * len(conditions))).bit_length() - 1)
+    halvings = _most_halvings(conditions)
     fine, coarse = (
-        np.var(local_residuals(levels, conditions, max(count, 0))) / np.var(levels)
+        np.var(local_residuals(levels, conditions, count)) / np.var(levels)
         for count in (halvings, halvings - 3 * len(conditions))
     )
     return bool(fine < max(2.0**-halvings, 0.6 * coarse))
+
+
+def _most_halvings(conditions: Float[np.ndarray, "q rows"]) -> int:
+    count, rows = conditions.shape
+    return max(0, (rows // (16 + 8 * count)).bit_length() - 1)

@@ -30,6 +30,7 @@ def one_step(
     """From weighted least squares, take two Newton steps θ ← θ + S⁻¹Στ on the efficient score.
 
     τ = ((D − ρ)L + ρz)/σ, with ρ = E[D | b], z = e/σ and L the score of z given b; S = Σττᵀ.
+    The covariance is A⁻¹SA⁻ᵀ with A = −Σ ∂τ/∂θ, since S⁻¹ is too small unless L fits closely.
     With no constraint, weighted least squares is efficient already, and is the result.
     """
     if constraint.is_empty:
@@ -57,13 +58,14 @@ def one_step(
         z = standardised(parameters)
         score = estimate_score(z)
         efficient = ((signed - expected) * score.values + expected * z) / scales
+        slopes = ((signed - expected) * score.slopes + expected) / fit.variances
         root = inverse_root(gram(efficient))
         step = matmul(gram(root.T), efficient.sum(axis=1))
-        if smoother.sandwich:
-            slopes = ((signed - expected) * score.slopes + expected) / fit.variances
-            sensitivity = matmul(root, matmul(slopes, signed.T))
-            root = inverse_root(gram(sensitivity.T))
-        return parameters + matmul(step, whitener), gram(matmul(root, whitener).T)
+        sandwich_root = inverse_root(gram(matmul(root, matmul(slopes, signed.T)).T))
+        # Under a law with a very sharp edge two steps do not arrive, and the error that is left
+        # is about as large as the last one. Otherwise that step is small, and adds little.
+        spread = matmul(jnp.vstack([sandwich_root, step]), whitener)
+        return parameters + spread[-1], gram(spread.T)
 
     parameters, (*_, covariance) = jax.lax.scan(advance, fit.parameters, length=ROUNDS)
     return fit._replace(

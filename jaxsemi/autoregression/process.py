@@ -111,7 +111,9 @@ class Form(NamedTuple):
         return evaluate(self.mean.function, lags, values)
 
     def scale_at(self, lags: list[Table], values: dict[str, Table]) -> Table:
-        return evaluate(self.scale, lags, *[values] * isinstance(self.scale, Formula))
+        if isinstance(self.scale, Formula):
+            return evaluate(self.scale, lags, values)
+        return evaluate(self.scale, lags)
 
 
 @cache

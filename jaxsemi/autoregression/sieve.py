@@ -58,7 +58,6 @@ class SieveSmoother:
     def __init__(self, settings: Sieve, conditions: Float[Array, "q n"]) -> None:
         self.settings, self.conditions = settings, conditions
         self.count, self.length = conditions.shape
-        self.sandwich = self.count > 1
         exponents = _exponents(self.length, self.count)
         polynomials = legendre.basis(jax.vmap(ranks)(conditions), exponents)
         degrees = exponents.sum(axis=1)

@@ -25,9 +25,6 @@ class ScoreEstimator(Protocol):
 class Smoother(Protocol):
     """Nonparametric estimates given b, for one data set."""
 
-    sandwich: bool
-    """Whether the one-step covariance needs A⁻¹SA⁻ᵀ, because S⁻¹ would be too small."""
-
     def variances(self, residuals: Float[Array, " n"]) -> Float[Array, " n"]:
         """σ²(b) up to a constant factor, each estimated without its own row."""
 

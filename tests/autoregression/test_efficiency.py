@@ -65,3 +65,10 @@ def test_failures_are_counted_and_left_out_of_the_mean():
     own = js.Study(model, {"ls": js.LeastSquares()}, replications=512).run().replications
     assert 0 < own["failed"].sum() < 256
     assert own.loc[~own["failed"], "scaled_mse"].between(0, 10).all()
+
+
+def test_intervals_hold_under_a_law_with_a_sharp_edge():
+    model = js.replace(js.load("ar-m2").model, {"process.innovations": js.Gamma(shape=1)})
+    own = js.Study(model, {"one-step": js.OneStep(depends_on=[])}, replications=512).run()
+    assert own.replications["scaled_mse"].mean() < 0.75 / 4
+    assert own.replications["coverage"].mean() > 0.95 - 4 * np.sqrt(0.95 * 0.05 / 512)

@@ -36,12 +36,15 @@ def one_step(series: np.ndarray, order: int, conditional: bool) -> tuple[np.ndar
     knots = _quantiles(z[:, 0] - _mean(z[:, 0]), levels)[..., None]
     for _ in range(2):
         z = (response - theta @ lags) / scales
-        score = _score(z, knots, modifiers)
+        score, slope = _score(z, knots, modifiers)
         if conditional:
             score -= score @ orthonormal[:, :3].mT @ orthonormal[:, :3]
         efficient = ((lags - expected) * score + expected * z) / scales
-        covariance = np.linalg.inv(efficient @ efficient.mT)
-        theta = theta + efficient.sum(-1)[:, None] @ covariance
+        information = efficient @ efficient.mT
+        step = efficient.sum(-1)[:, None] @ np.linalg.inv(information)
+        theta = theta + step
+    bread = np.linalg.inv(((lags - expected) * slope + expected) / scales**2 @ lags.mT)
+    covariance = bread @ information @ bread.mT + step.mT @ step
     return theta[:, 0], np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
 
 
@@ -111,6 +114,7 @@ def _expectations(
 
 
 def _score(raw: np.ndarray, found: np.ndarray, modifiers: np.ndarray | None) -> np.ndarray:
+    """L and L′, along a new first axis."""
     length, offset = raw.shape[-1], _mean(raw)
     z, spread, knots = raw - offset, found[:, 1:2] - found[:, :1], found[:, 2:]
     median = np.zeros_like(offset)
@@ -118,14 +122,14 @@ def _score(raw: np.ndarray, found: np.ndarray, modifiers: np.ndarray | None) -> 
         median += 0.8 * spread * _mean(np.tanh((raw - median) * (10 / spread)))
     centre = median**3 / (median**2 + 2 * spread**2 / length) - offset
     score = _pilot(z - centre)
-    score -= _mean(score)
-    score /= _mean(score * z)
+    score[0] -= _mean(score[0])
+    score /= _mean(score[0] * z)
 
     centres, widths = knots[:, 1:-1], np.maximum((knots[:, 2:] - knots[:, :-2]) / 2, 0.04 * spread)
     central = spread / 2, spread / (2 * length ** (1 / 6))
     shapes = _steps(z, np.hstack([centre, centre, centres]), np.hstack([*central, widths]))
     ridges = np.repeat(sieve_score.SHAPES[:, :3], [1, 2, centres.shape[1]], axis=1)
-    score += _refinement(score, *shapes, ridges, sieve_score.SHAPES[:, 3])
+    score += _refinement(score[0], *shapes, ridges, sieve_score.SHAPES[:, 3])
     if modifiers is None:
         return score
     broad = _steps(z, centres[:, ::2], 2 * widths[:, ::2])
@@ -133,11 +137,12 @@ def _score(raw: np.ndarray, found: np.ndarray, modifiers: np.ndarray | None) -> 
         (modifiers[:, :, None] * part[:, None]).reshape(len(z), -1, length) for part in broad
     ]
     ridges = np.outer(sieve_score.CHANGES[:, 0], np.repeat([1, 4], broad[0].shape[1]))
-    return score + _refinement(score, *changes, ridges, sieve_score.CHANGES[:, 1])
+    return score + _refinement(score[0], *changes, ridges, sieve_score.CHANGES[:, 1])
 
 
 def _pilot(deviations: np.ndarray) -> np.ndarray:
-    length, u = deviations.shape[-1], deviations / _mean(np.abs(deviations))
+    length, spread = deviations.shape[-1], _mean(np.abs(deviations))
+    u = deviations / spread
     stretches = pilot_score.STRETCHES.astype(REAL)[:, None]
     powers, squares = (pilot_score.FREEDOMS + 1).astype(REAL)[:, None], u**2
     bases = 1 + stretches * squares
@@ -148,10 +153,12 @@ def _pilot(deviations: np.ndarray) -> np.ndarray:
     ]
     likelihoods = length * (pilot_score.LOG_PEAKS - np.hstack(potentials).mT)
     weights = _softmax(pilot_score.LOG_PRIOR + likelihoods)
-    steepness = 2 / np.pi * weights[..., :1] + (weights[..., 2:] * (powers * stretches).T) @ (
-        1 / bases
-    )
-    return steepness * u + weights[..., 1:2] * np.tanh(u * (length ** (1 / 3) / 0.85))
+    normal, laplace = 2 / np.pi * weights[..., :1], weights[..., 1:2]
+    students, inverses = weights[..., 2:] * (powers * stretches).T, 1 / bases
+    steepness, sharpness = students @ inverses, length ** (1 / 3) / 0.85
+    sign = np.tanh(u * sharpness)
+    slope = normal + 2 * students @ inverses**2 - steepness + laplace * sharpness * (1 - sign**2)
+    return np.array([(normal + steepness) * u + laplace * sign, slope / spread])
 
 
 def _softmax(logarithms: np.ndarray) -> np.ndarray:
@@ -188,4 +195,6 @@ def _refinement(
     unit = (variances / freedoms).min(axis=1, keepdims=True)
     costs = (fits + sieve_score.PRICE * variances) / unit + hurdles
     weights = _softmax(-np.pad(costs, [(0, 0), (0, 1)]) / 2)
-    return weights[:, None, :-1] @ betas[..., 0] @ values
+    beta = weights[:, None, :-1] @ betas[..., 0]
+    change = beta @ values
+    return np.array([change, beta @ slopes + score * change])

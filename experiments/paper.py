@@ -3,6 +3,7 @@
 Run it with `make paper`, or `python -m experiments.paper`.
 """
 
+import math
 import sys
 from typing import Any
 
@@ -20,7 +21,7 @@ from jaxsemi.core.performance import NORMAL_975
 from jaxsemi.report.digits import Digits
 from jaxsemi.report.style import COLOURS, GREY, Picture, styled
 from jaxsemi.report.tables import Table, heading
-from jaxsemi.report.terminal import paragraph, table_text
+from jaxsemi.report.terminal import paragraph, table_text, terminal_width
 from jaxsemi.report.writing import write_pictures
 from jaxsemi.study.cells import Cell
 
@@ -43,20 +44,18 @@ def figures(result: js.Result, estimator: str, measure: str) -> np.ndarray:
     return np.array([(row.value, row.mcse) for row in rows]).T
 
 
-def table(title: str, rows: list[list[Any]], labels: int) -> str:
+def table(title: str, rows: list[list[Any]], labels: int) -> Table:
     headers = ["", ""][:labels] + [f"n = {n}" for n in PERIODS]
-    return table_text(Table(title, headers, rows, labels))
+    return Table(title, headers, rows, labels)
 
 
-def risk_table(result: js.Result, title: str, improved: str) -> str:
+def risk_table(result: js.Result, title: str, improved: str) -> Table:
     rows: list[list[Any]] = []
     for label, name in (("improved", improved), ("least squares", "lse")):
         rows.append([label, "computed", *map(Digits.of, *figures(result, name, "risk"))])
         rows.append(["", "published", *(Digits.of(value, 0) for value in PUBLISHED[name])])
     ratio, error = figures(result, improved, "risk_ratio")
-    rows.append(
-        ["least squares / improved", "computed", *map(Digits.of, 1 / ratio, error / ratio**2)]
-    )
+    rows.append(["LS / improved", "computed", *map(Digits.of, 1 / ratio, error / ratio**2)])
     rows.append(["", "published", *(Digits.of(value, 0) for value in PUBLISHED_RATIOS[improved])])
     return table(title, rows, labels=2)
 
@@ -68,7 +67,7 @@ def largest_shrinkage(cell: Cell) -> tuple[int, float]:
     return dimension, float(selection.shrinkage_constant(dimension, design))
 
 
-def explanation(result: js.Result) -> str:
+def explanation(result: js.Result) -> tuple[Table, str]:
     dimensions, constants = zip(*map(largest_shrinkage, result.study.cells), strict=True)
     best = figures(result, "improved", "best_fixed_risk")[0]
     facts = {
@@ -85,17 +84,18 @@ def explanation(result: js.Result) -> str:
         f"{best[-1] / PUBLISHED['improved'][-1]:.1f} times the risk that Table 1 prints. "
         "`jaxsemi run shrinkage` shows the gain where d is large enough."
     )
-    return f"{table('Why they differ', rows, labels=1)}\n\n{paragraph(reason)}"
+    return table("Why they differ", rows, labels=1), reason
 
 
-def tables_text(result: js.Result) -> str:
-    parts = [
-        f"{heading(result)}, ± one Monte Carlo standard error",
+def tables_text(result: js.Result, width: float = math.inf) -> str:
+    facts, reason = explanation(result)
+    tables = [
         risk_table(result, "Table 1. Risks, each estimator selecting its own weights", "improved"),
         risk_table(result, "Table 2. Risks with the same weights", "improved-same-weights"),
-        explanation(result),
+        facts,
     ]
-    return "\n\n".join(parts)
+    title = f"{heading(result)}, ± one Monte Carlo standard error"
+    return "\n\n".join([title, *(table_text(t, width) for t in tables), paragraph(reason, width)])
 
 
 def draw_estimates(axes: Axes, study: js.Study, periods: int) -> None:
@@ -150,9 +150,8 @@ def pictures(result: js.Result) -> list[Picture]:
 
 def main() -> None:
     result = run_into(None, load_study("paper", None))
-    text = tables_text(result)
-    print(text)
-    (result.folder / "tables.txt").write_text(text + "\n", encoding="utf-8")
+    print(tables_text(result, terminal_width()))
+    (result.folder / "tables.txt").write_text(tables_text(result) + "\n", encoding="utf-8")
     write_pictures(pictures(result), result.folder)
     js.write_report(result, result.folder)
     print(f"\nSaved in {result.folder}: tables.txt, report.html and figures/", file=sys.stderr)

@@ -21,7 +21,7 @@ CODE_FOLDERS = "code_folders"
 """A config's key for more folders to look in, relative to the config."""
 
 _FOLDERS: ContextVar[tuple[Path, ...]] = ContextVar("folders", default=())
-_INSTALLED = (
+_INSTALLED: tuple[str | Path, ...] = (
     Path(__file__).parents[1],
     sysconfig.get_path("stdlib"),
     site.getusersitepackages(),

@@ -42,11 +42,16 @@ def quantile(values: Table, level: Table) -> Float[Array, "..."]:
     # Without the barrier, XLA would compute the values again for each pass over them.
     values = lax.optimization_barrier(values)
     ranks = jnp.stack([rank, jnp.minimum(rank + 1, len(values) - 1)])
-    low, high = jnp.vectorize(_order_statistic, excluded={0})(values, ranks)
+    low, high = _order_statistics(values, ranks)
     fraction = position - rank
     between = jnp.where(fraction > 0, (1 - fraction) * low + fraction * high, low)
     valid = ~jnp.isnan(values).any() & (rank >= 0) & (position <= len(values) - 1)
     return jnp.where(valid, jnp.where(low == high, low, between), jnp.nan)
+
+
+@jax.jit
+def _order_statistics(values: Float[Array, " n"], ranks: Int[Array, "..."]) -> Array:
+    return jnp.vectorize(_order_statistic, excluded={0})(values, ranks)
 
 
 @jax.custom_jvp

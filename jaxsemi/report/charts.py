@@ -78,8 +78,9 @@ def _chart(result: Result, rows: list[Row], measures: list[str], x: str | None) 
         if x in axis_paths(axis) and len(set(labels[x])) == len(values):
             hidden |= set(axis_paths(axis))
     others = [path for path in labels if path not in {x, *hidden} and len(set(labels[path])) > 1]
-    # With one estimator, colour is free to show another path.
-    coloured = others.pop(0) if others and len({row.estimator for row in rows}) == 1 else None
+    # With one estimator, colour is free to show another path, unless the lines would crowd.
+    has_room = len({row.estimator for row in rows}) == 1 and len(measures) < 3
+    coloured = others.pop(0) if others and has_room else None
 
     def setting(path: str, cell: int) -> str:
         return f"{printable(path)} = {labels[path][cell]}"

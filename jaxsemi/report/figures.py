@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.transforms import offset_copy
+from matplotlib.transforms import ScaledTranslation
 
 from jaxsemi.core.performance import NORMAL_975
 from jaxsemi.report.charts import Chart, Panel, Points
@@ -19,7 +19,7 @@ from jaxsemi.report.style import COLOURS, GREY, MARKERS, Picture
 MOST_PANELS = 12
 WIDE_RANGE = 4
 """Positive values whose largest is this many times their least get a logarithmic axis."""
-DASHES = ("--", ":", "-.")
+DASHES: Any = ("--", ":", "-.")
 _PLAIN = ticker.FuncFormatter(lambda value, _: f"{value:.7g}".replace("-", "−"))
 
 
@@ -68,21 +68,22 @@ def _draw_panel(axes: Axes, chart: Chart, panel: Panel, places: list[Any]) -> di
     main = {series: own for (measure, series), own in panel.items() if measure == chart.measures[0]}
     for position, (series, points) in enumerate(main.items()):
         x, value, error = arrays(points)
-        style = {"color": colour(series), "linewidth": 1.2, "markersize": 4}
+        style: Any = {"color": colour(series), "linewidth": 1.2, "markersize": 4}
         marker = MARKERS[chart.series.index(series) % len(MARKERS)]
         drawn = axes.errorbar(x, value, NORMAL_975 * error, fmt=marker + "-" * (not named), **style)
         legend[series] = drawn.lines[0]
         # Side by side, so that equal values do not hide each other.
         shift = (position - (len(main) - 1) / 2) * min(5 if named else 3, 20 / len(main))
+        moved = axes.transData + ScaledTranslation(shift / 72, 0, axes.figure.dpi_scale_trans)
         for artist in drawn.get_children() if chart.x != "estimator" else ():
-            artist.set_transform(offset_copy(axes.transData, axes.figure, shift, units="points"))
+            artist.set_transform(moved)
 
     for index, measure in enumerate(chart.measures[1:]):
         lines = {series: arrays(own) for (name, series), own in panel.items() if name == measure}
-        shared = len({line[:2].tobytes() for line in lines.values()}) == 1
+        shared = len(lines) >= len(main) and len({x[:2].tobytes() for x in lines.values()}) == 1
         dashes = DASHES[index % len(DASHES)]
         for series, (x, value, _) in lines.items():
-            look = {"color": GREY if shared else colour(series), "linewidth": 1, "zorder": 1}
+            look: Any = {"color": GREY if shared else colour(series), "linewidth": 1, "zorder": 1}
             if named or len(x) == 1:
                 half = 0.35 if named else 0.02 * abs(x)
                 axes.hlines(value, x - half, x + half, linestyles=dashes, **look)
@@ -119,8 +120,8 @@ def _set_y(axes: Axes, chart: Chart, values: list[float]) -> None:
         span = max(finite) / min(finite)
         steps = (1,) if span > 1000 else (1, 2, 5) if span > 12 else (1, 1.5, 2, 3, 5, 7)
         axes.yaxis.set_major_locator(ticker.LogLocator(subs=steps))
+        axes.yaxis.set_major_formatter(_PLAIN)
         axes.minorticks_off()
-    axes.yaxis.set_major_formatter(_PLAIN)
     axes.grid(axis="y", color="0.93")
     axes.set_axisbelow(True)
 

@@ -35,15 +35,19 @@ def grid_labels(cells: Sequence[Cell]) -> dict[str, list[str]]:
     """Each grid path's label in every cell. Different values never share one."""
     columns = {}
     for path in cells[0].point:
-        values = {index: describe(cell.point[path]) for index, cell in enumerate(cells)}
+        values = [cell.point[path] for cell in cells]
         # Two lambdas are described alike, and told apart only by identity.
-        keys = [repr(cell.point[path] if callable(cell.point[path]) else values[index])
-                for index, cell in enumerate(cells)]  # fmt: skip
-        names = {key: label(values[index]) for index, key in enumerate(keys)}
+        keys = [id(value) if callable(value) else repr(describe(value)) for value in values]
+        names = {key: _outermost(describe(value)) for key, value in zip(keys, values, strict=True)}
         if len(set(names.values())) < len(names) or max(map(len, names.values())) > LONGEST:
             names = {key: _numbered(n, name) for n, (key, name) in enumerate(names.items(), 1)}
         columns[path] = [names[key] for key in keys]
     return columns
+
+
+def _outermost(value: Any) -> str:
+    has_brackets = isinstance(value, Mapping) and value and "kind" not in value
+    return label(value)[1:-1] if has_brackets else label(value)
 
 
 def _numbered(number: int, name: str) -> str:

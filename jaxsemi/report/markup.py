@@ -24,6 +24,14 @@ for _letter in "αβγδεζηθικμνξπρστυφχψωΓΔΘΞΠΣΦΨΩ":
     _name = unicodedata.name(_letter).split()[-1]
     _LATEX[_letter] = f"$\\{_name.lower() if _letter.islower() else _name.title()}$"
 
+_LATEX_MARKS: dict[str, Any] = {
+    "block_start_string": "<%",
+    "block_end_string": "%>",
+    "variable_start_string": "<<",
+    "variable_end_string": ">>",
+}
+"""Jinja's own would clash with LaTeX's braces and comments."""
+
 
 def latex(value: Any) -> str:
     r"""Text, or a figure, as LaTeX.
@@ -65,10 +73,8 @@ def summary_html(result: Result) -> str:
 @cache
 def _environment(suffix: str) -> jinja2.Environment:
     escapes: dict[str, Callable[[Any], Any]] = {"md": markdown, "tex": latex}
-    # LaTeX has its own uses for braces and %.
-    marks: Any = ("<%", "%>", "<<", ">>", "<#", "#>") if suffix == "tex" else ()
     environment = jinja2.Environment(
-        *marks,
+        **(_LATEX_MARKS if suffix == "tex" else {}),
         loader=jinja2.PackageLoader("jaxsemi.report"),
         autoescape=suffix == "html",
         finalize=escapes.get(suffix, lambda value: "" if value is None else value),

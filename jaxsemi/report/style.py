@@ -18,6 +18,7 @@ GREY = "#555b63"
 _SETTINGS: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
     "axes.titlesize": "medium",
     "font.size": 9,
     "legend.frameon": False,

@@ -1,7 +1,7 @@
 """A result's figures arranged as tables, for every format to write in its own way."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from jaxsemi.core.errors import unknown
@@ -22,6 +22,14 @@ class Table:
     rows: Sequence[Sequence[str | Digits | None]]
     labels: int
     """How many of the columns are labels."""
+
+    def split(self, most: int) -> Iterator["Table"]:
+        """Tables of at most so many columns of figures, each with all the labels."""
+        for first in range(self.labels, len(self.headers), most):
+            last = first + most
+            headers = [*self.headers[: self.labels], *self.headers[first:last]]
+            rows = [[*row[: self.labels], *row[first:last]] for row in self.rows]
+            yield Table(self.title, headers, rows, self.labels)
 
 
 def heading(result: Result) -> str:
@@ -123,7 +131,7 @@ def _unknown_measures(result: Result) -> list[str]:
 
 
 def _pivot(
-    result: Result, title: str, headers: list[str], lines: list[tuple[tuple[str, ...], Row]]
+    result: Result, title: str, headers: list[str], lines: Sequence[tuple[tuple[str, ...], Row]]
 ) -> Table:
     present = {row.estimator for _, row in lines}
     names = [name for name in result.study.estimators if name in present]

@@ -16,8 +16,12 @@ PROSE_WIDTH = 100
 
 def print_summary(result: Result) -> None:
     """Print the tables, each figure ± its Monte Carlo standard error."""
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
-    print(summary_text(result, width))
+    print(summary_text(result, terminal_width()))
+
+
+def terminal_width() -> float:
+    """A pipe or a file has no limit."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
 
 
 def summary_text(result: Result, width: float = math.inf) -> str:
@@ -37,20 +41,19 @@ def paragraph(text: str, width: float = math.inf) -> str:
 
 def table_text(table: Table, width: float = math.inf) -> str:
     """Columns that do not fit go below, with the labels again: no number is ever cut."""
+    for most in range(len(table.headers) - table.labels, 0, -1):
+        blocks = [_lines(part) for part in table.split(most)]
+        if all(len(lines[1]) <= width for lines in blocks):
+            break
+    return f"{table.title}\n" * bool(table.title) + "\n\n".join(map("\n".join, blocks))
+
+
+def _lines(table: Table) -> list[str]:
     columns = [
         _column(header, [row[index] for row in table.rows], index >= table.labels)
         for index, header in enumerate(table.headers)
     ]
-    labels = columns[: table.labels]
-    blocks: list[list[list[str]]] = []
-    for column in columns[table.labels :]:
-        if not blocks or len(GAP.join(own[0] for own in [*blocks[-1], column])) > width:
-            blocks.append(list(labels))
-        blocks[-1].append(column)
-    texts = (
-        "\n".join(GAP.join(line).rstrip() for line in zip(*block, strict=True)) for block in blocks
-    )
-    return f"{table.title}\n" * bool(table.title) + "\n\n".join(texts)
+    return [GAP.join(line).rstrip() for line in zip(*columns, strict=True)]
 
 
 def _column(header: str, entries: Sequence[str | Digits | None], figures: bool) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-_LONG = 200_000
+_LONG = 100_000
 """Entries of the lag matrix, beyond which optimised code repays its compilation."""
 
 

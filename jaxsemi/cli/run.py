@@ -2,8 +2,10 @@
 
 import shlex
 import signal
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -49,11 +51,12 @@ def run(
     where = f"the cluster at {scheduler}" if scheduler else describe_devices(find_devices(device))
     say(f"Running on {where}")
     options = {"device": device, "shard": shard, "scheduler": scheduler, "time_limit": time_limit}
-    with _stopping_on_signals(), progress_bar() as progress, located(config):
+    loading = _loading_while_compiling("jaxsemi.report.contents") if report else nullcontext()
+    with _stopping_on_signals(), loading, progress_bar() as progress, located(config):
         result = run_into(out, study, progress=progress, **options)
     print_summary(result)
     # Shards leave the report to the last of them.
-    if report and (result.run["complete"] or "shard" not in result.run):
+    if report and result.folder and (result.run["complete"] or "shard" not in result.run):
         write_report(result, result.folder)
     changes = [word for setting in settings or () for word in ("--set", setting)]
     for line in (*_failures(result, [config, *changes]), *_outcome(result)):
@@ -72,6 +75,24 @@ def run_into(out: Path | None, study: "Study", **options: Any) -> "Result":
         except OtherDesign as refusal:
             say(f"Skipped: {refusal.args[0]}")
     return study.run(out=out, **options)
+
+
+@contextmanager
+def _loading_while_compiling(module: str) -> Iterator[None]:
+    """Python is idle while XLA compiles, which is time enough to import matplotlib."""
+    from jax import monitoring
+
+    loader = threading.Thread(target=import_module, args=[module])
+
+    def start_once_lowered(event: str, duration_secs: float, **details: Any) -> None:
+        if event.endswith("jaxpr_to_mlir_module_duration") and loader.ident is None:
+            loader.start()
+
+    monitoring.register_event_duration_secs_listener(start_once_lowered)
+    try:
+        yield
+    finally:
+        monitoring.unregister_event_duration_listener(start_once_lowered)
 
 
 @contextmanager

@@ -96,9 +96,14 @@ class Runner:
             return self._sum_up(folder)
 
     def _sum_up(self, folder: "Folder") -> Result:
+        self._held.add(folder.read_new())
+        result = self._result(folder.path)
+        _ = result.rows  # The slow part comes before the turn that other shards wait for.
         with folder.summing_up() as late:
-            self._held.add(late)
-            result = self._result(folder.path)
+            if late:
+                self._held.add(late)
+                result = self._result(folder.path)
+            result.run.update(self._run())
             folder.save(result)
         return result
 

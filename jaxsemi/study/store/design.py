@@ -1,6 +1,7 @@
 """What a folder's replications are of, and whether a study may add to them."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -34,11 +35,12 @@ def fingerprints(study: "Study") -> dict[Arm, str]:
             known[id(component)] = fingerprint(component)
         return known[id(component)]
 
-    found = {}
+    found, places = {}, Counter[str]()
     for index, cell in enumerate(study.cells):
         place = fingerprint([shared, _place(cell.point), of(cell.model)])
+        places[place] += 1  # Two functions on a grid may be the same in all but identity.
         for name, estimator in cell.estimators.items():
-            found[index, name] = fingerprint((place, name, of(estimator)))
+            found[index, name] = fingerprint((place, places[place], name, of(estimator)))
     return found
 
 

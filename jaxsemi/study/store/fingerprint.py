@@ -29,6 +29,7 @@ PACKAGE = Path(jaxsemi.__file__).parent
 NUMERICAL_PACKAGES = ("core", "noise", "periodic", "autoregression")
 _BOOKKEEPING = {"__doc__", "__firstlineno__", "__dict__", "__weakref__", "__annotations__"}
 _BOOKKEEPING |= {"__dataclass_fields__", "__dataclass_params__", "_abc_impl", "__slotnames__"}
+_BOOKKEEPING |= {"__annotate_func__", "__annotations_cache__", "__static_attributes__"}
 
 
 def fingerprint(value: Any) -> str:

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -114,9 +113,7 @@ class Folder:
 
     def save(self, result: Result) -> None:
         """Write the summary and `run.json`, whose other contents `result.run` then gains."""
-        started = time.perf_counter()
         write_summary(self.path, result, self._record)
-        result.run["seconds"]["total"] += time.perf_counter() - started
         result.run.update(self._write_record(result.run))
 
     def _stored_record(self) -> dict[str, Any]:

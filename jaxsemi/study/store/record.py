@@ -50,7 +50,8 @@ def read_summary(folder: Path, result: Result) -> tuple[list[Row], dict[int, lis
     stored = json.loads(path.read_bytes()) if path.is_file() else {}
     if stored.get("of") != _subject(result, result.run):
         return None
-    rows = [Row(*row[:3], float(row[3]), float(row[4]), row[5]) for row in stored["rows"]]
+    rows = [Row(*row) for row in stored["rows"]]
+    rows = [row._replace(value=float(row.value), mcse=float(row.mcse)) for row in rows]
     return rows, {int(cell): reasons for cell, reasons in stored["caveats"].items()}
 
 

@@ -225,3 +225,12 @@ def test_grid_values_of_any_type_or_name_have_a_column(tmp_path):
     assert set(toy.stored(tmp_path)["mixed"]) == {'"none"', "-1.5"}
     assert list(result.summary)[:4] == ["grid.value", "flag", "mixed", "estimator"]
     assert list(pd.read_csv(tmp_path / "summary.csv")) == list(result.summary)
+
+
+def test_functions_on_a_grid_keep_their_own_replications(tmp_path):
+    alike = [lambda data, factor=factor: factor * data[0] for factor in (1.0, 1.0, 2.0)]
+    study = toy.study(grid={"estimators.mean": alike})
+    study.run(out=tmp_path)
+    again = study.run(out=tmp_path)
+    assert again.run["computed"] == 0
+    toy.assert_same(again, study.run())

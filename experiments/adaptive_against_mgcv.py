@@ -56,7 +56,7 @@ def risks(formulas: tuple[str, ...], replications: int) -> np.ndarray:
     return np.column_stack([summary["selection"], spline, summary["adaptive"]])
 
 
-def main(replications: int = 100) -> None:
+def main(replications: int = 60) -> None:
     for formulas in (js.load("signals").grid["signal.formula"], OTHER_SIGNALS):
         table = risks(formulas, replications)
         rows = [*table, np.exp(np.log(table).mean(axis=0))]

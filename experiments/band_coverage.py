@@ -24,7 +24,7 @@ def coverages(setting: str, repeats: int, seed: int = 0) -> np.ndarray:
     return np.array(shares)
 
 
-def main(repeats: int = 100) -> None:
+def main(repeats: int = 60) -> None:
     print("| series | coverage, % | standard error |\n|---|--:|--:|")
     for setting in SETTINGS:
         mean, error = js.Statistic.mean_of(100 * coverages(setting, repeats))

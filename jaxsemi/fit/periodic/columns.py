@@ -9,7 +9,7 @@ import numpy as np
 from jaxsemi.fit.periodic.sampling import Sampling
 
 MOST_BENDS = 30
-BLOCK_ENTRIES = 2**16
+BLOCK_ENTRIES = 2**17
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,8 @@ class Columns:
         orders = np.arange(1, self.trend_terms)[:, None]
         waves = _powers(np.pi * inside, len(orders))
         bends = waves.imag
-        beyond = np.flatnonzero(position != inside)
-        bends[:, beyond] += np.pi * orders * waves.real[:, beyond] * (position - inside)[beyond]
+        if (position != inside).any():
+            bends += np.pi * orders * waves.real * (position - inside)
         return np.vstack([position, bends])[: self.trend_terms] - self.trend_means
 
 

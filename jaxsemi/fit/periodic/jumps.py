@@ -139,7 +139,7 @@ def _disturbances(noise: Covariance, residuals: np.ndarray) -> tuple[np.ndarray,
     # The diagonal of T⁻¹, from the last row up.
     shock_informations = recurse(multipliers[::-1] ** 2, 1 / pivots[::-1])[::-1]
     # A spike is a shock that is taken back at the next step.
-    spike_scores = shock_scores - np.append(noise.decays[1:] * shock_scores[1:], 0)
+    spike_scores = noise.taken_back(shock_scores)
     taken_back = (noise.decays[1:] + multipliers) ** 2 * shock_informations[1:]
     spike_informations = 1 / pivots + np.append(taken_back, 0)
     return np.array([spike_scores, shock_scores]), np.array(

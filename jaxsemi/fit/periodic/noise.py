@@ -14,7 +14,7 @@ from jaxsemi.fit.periodic.sampling import Sampling
 
 RATIOS = (-1.5, 4.0)
 """The range of log₁₀(red variance / white variance)."""
-ALL_RED = 1e10
+ALL_RED = 1e14
 """The ratio where no white part is found. Whitening is then a single difference."""
 EVIDENCE_FOR_RED = 3.0
 """The log likelihood that the red part must gain, to pay for its two parameters."""
@@ -68,6 +68,14 @@ class Covariance(NamedTuple):
         pivots, multipliers = self.factors()
         return recurse(-multipliers, self.differences(values)) / np.sqrt(pivots)
 
+    def solve(self, values: np.ndarray) -> np.ndarray:
+        """C⁻¹y."""
+        return self.taken_back(lapack.dpttrs(*self.factors(), self.differences(values))[0])
+
+    def taken_back(self, values: np.ndarray) -> np.ndarray:
+        """The transpose of `differences`."""
+        return values - np.concatenate([self.decays[1:] * values[1:], [0.0]])
+
     def whiten_blocks(
         self, blocks: Iterable[tuple[slice, np.ndarray]]
     ) -> Iterator[tuple[slice, np.ndarray]]:
@@ -101,7 +109,7 @@ def recurse(carries: np.ndarray, inputs: np.ndarray) -> np.ndarray:
     Each pass doubles the number of earlier inputs that xᵢ holds, until the rest have died away.
     """
     lag = 1
-    while len(carries) and np.abs(carries).max() > 1e-7:
+    while len(carries) and np.abs(carries).max() > 1e-10:
         inputs[..., lag:] += carries * inputs[..., :-lag]
         carries, lag = carries[lag:] * carries[:-lag], 2 * lag
     return inputs

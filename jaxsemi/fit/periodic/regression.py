@@ -9,9 +9,7 @@ from jaxsemi.fit.periodic.noise import Covariance
 from jaxsemi.fit.periodic.sampling import Sampling
 
 STORED_ENTRIES = 2**26
-"""Matrices are kept up to this size in all. A larger one is rebuilt for each pass."""
-
-Blocks = Iterable[tuple[slice, np.ndarray]]
+"""A design matrix up to this size is kept; a larger one is rebuilt for each pass."""
 
 
 class Design:
@@ -19,10 +17,10 @@ class Design:
 
     def __init__(self, sampling: Sampling, columns: Columns) -> None:
         self.sampling, self.columns = sampling, columns
-        self.size = len(sampling.cycles) * columns.width
-        self._stored = list(columns.blocks(sampling.cycles)) if self.size <= STORED_ENTRIES else []
+        size = len(sampling.cycles) * columns.width
+        self._stored = list(columns.blocks(sampling.cycles)) if size <= STORED_ENTRIES else []
 
-    def blocks(self) -> Blocks:
+    def blocks(self) -> Iterable[tuple[slice, np.ndarray]]:
         return self._stored or self.columns.blocks(self.sampling.cycles)
 
     def times(self, coefficients: np.ndarray) -> np.ndarray:
@@ -30,29 +28,25 @@ class Design:
 
 
 class Regression:
-    """A design after whitening, with its Gram matrix."""
+    """A design under a noise of covariance C, with its Gram matrix X′C⁻¹X."""
 
     def __init__(self, design: Design, noise: Covariance) -> None:
         self.design, self.noise = design, noise
-        fits = 2 * design.size <= STORED_ENTRIES
-        self._stored = list(noise.whiten_blocks(design.blocks())) if fits else []
         self.gram: np.ndarray = np.zeros((design.columns.width,) * 2)
-        for _, block in self._blocks():
+        for _, block in noise.whiten_blocks(design.blocks()):
             self.gram += block @ block.T
 
-    def moments(self, whitened: np.ndarray) -> np.ndarray:
-        """X′y."""
-        return np.sum([block @ whitened[rows] for rows, block in self._blocks()], axis=0)
+    def moments(self, values: np.ndarray) -> np.ndarray:
+        """X′C⁻¹y."""
+        weighted = self.noise.solve(values)
+        return np.sum([block @ weighted[rows] for rows, block in self.design.blocks()], axis=0)
 
-    def group_moments(self, whitened: np.ndarray) -> np.ndarray:
-        """X′y within each group of cycles."""
-        sampling = self.design.sampling
+    def group_moments(self, values: np.ndarray) -> np.ndarray:
+        """X′C⁻¹y, split by the group of cycles in which each prediction error falls."""
+        sampling, whitened = self.design.sampling, self.noise.whiten(values)
         sums = np.zeros((sampling.group_count, len(self.gram)))
-        for rows, block in self._blocks():
+        for rows, block in self.noise.whiten_blocks(self.design.blocks()):
             groups = sampling.groups[rows]
             present = np.arange(groups[0], groups[-1] + 1)
             sums[present] += ((groups == present[:, None]) * whitened[rows]) @ block.T
         return sums
-
-    def _blocks(self) -> Blocks:
-        return self._stored or self.noise.whiten_blocks(self.design.blocks())

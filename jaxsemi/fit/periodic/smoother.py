@@ -87,7 +87,7 @@ def _fit(
     regression: Regression, values: np.ndarray, removed: Jumps, start: Posterior | None
 ) -> Posterior:
     whitened = regression.noise.whiten(values - removed.effect)
-    moments, rows = regression.moments(whitened), len(values) - removed.number
+    moments, rows = regression.moments(values - removed.effect), len(values) - removed.number
     equations = NormalEquations(regression.gram, moments, whitened @ whitened, rows)
     return average_over_priors(equations, regression.design.columns, start)
 
@@ -116,7 +116,7 @@ def _curve(
     dilution = count / (count - removed.number)
     modelled = dilution * posterior.covariance
     inverse = posterior.covariance / posterior.noise
-    scores = regression.group_moments(regression.noise.whiten(residuals - removed.effect))
+    scores = regression.group_moments(residuals - removed.effect)
     influences = (scores - scores.mean(axis=0)) @ inverse
     inflation = dilution * max(dilution * groups / max(groups - 1, 1), count / spare)
     bias = (posterior.covariance / posterior.prior) @ posterior.covariance

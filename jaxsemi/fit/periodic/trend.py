@@ -60,7 +60,7 @@ def with_drift(curve: Curve, sampling: Sampling, residuals: np.ndarray, shape: N
 def _log_evidence(regression: Regression, values: np.ndarray) -> float:
     """Of a free line plus a smoothing spline of the best roughness, at the best noise scale."""
     whitened = regression.noise.whiten(values)
-    gram, moments = regression.gram, regression.moments(whitened)
+    gram, moments = regression.gram, regression.moments(values)
     line = np.linalg.inv(gram[:2, :2])
     scales = np.arange(1.0, len(gram) - 1) ** -2
     left = gram[2:, 2:] - gram[2:, :2] @ line @ gram[:2, 2:]

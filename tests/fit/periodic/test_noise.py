@@ -28,6 +28,7 @@ def test_whitening_in_blocks_is_the_inverse_cholesky_factor(noise_and_matrix):
     whitened = np.hstack([block for _, block in noise.whiten_blocks(blocks)])
     np.testing.assert_allclose(whitened, expected, atol=1e-6)
     np.testing.assert_allclose(noise.whiten(columns[0]), expected[0], atol=1e-6)
+    np.testing.assert_allclose(matrix @ noise.solve(columns[0]), columns[0], atol=1e-9)
 
 
 def test_scores_for_spikes_and_shocks_are_those_of_least_squares(noise_and_matrix):

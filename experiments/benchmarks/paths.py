@@ -1,5 +1,6 @@
 """The path engine beside its peers, and the cost of each engine at ten times the usual size."""
 
+import tempfile
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import jaxsemi as js
-from experiments.benchmarks.harness import Line, on_gpu, seconds, warm_seconds
+from experiments.benchmarks.harness import Line, command_usage, on_gpu, seconds, warm_seconds
 from jaxsemi.periodic.bases import midpoints
 from jaxsemi.study.devices import cores
 
@@ -25,6 +26,7 @@ LARGER = {
 def run() -> Iterator[Line]:
     yield from _against_peers()
     yield from _at_ten_times_the_size()
+    yield _memory()
 
 
 def _against_peers() -> Iterator[Line]:
@@ -74,3 +76,13 @@ def _at_ten_times_the_size() -> Iterator[Line]:
             ours = warm_seconds(study.set(LARGER[size]).run, 2)
             case = f"`{observation.kind}`, ten times {size}"
             yield Line(case, ours, "10 × n = 1000, p = 128, rate 1", linear, CLOSE_TO_LINEAR)
+
+
+def _memory() -> Line:
+    def peak(replications: int) -> float:
+        changes = ("observation.kind=path", "observation.periods=100", f"{replications=}")
+        with tempfile.TemporaryDirectory() as folder:
+            options = [f"--set={change}" for change in changes]
+            return command_usage("run", "paper", *options, "--out", f"{folder}/paths").peak_gib
+
+    return Line("100,000 paths, peak memory", peak(100_000), "1,000 paths", peak(1000), 0.8, "GiB")

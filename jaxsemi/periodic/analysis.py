@@ -71,12 +71,15 @@ class Analysis(eqx.Module):
     def frequencies(self) -> int:
         return self.scale.shape[-1]
 
-    def __call__(self, integrals: Float[Array, "2 frequencies"]) -> PeriodicData:
+    def __call__(
+        self, integrals: Float[Array, "2 frequencies"], remainder: Table = 0.0
+    ) -> PeriodicData:
+        """`remainder` is the part of σ̂ from terms that were not drawn."""
         waves, variance = self.scale * integrals, None
         if self.variance_weights is not None:
-            variance = jnp.sum(self.variance_weights * (self.waves + waves) ** 2)
+            variance = remainder + jnp.sum(self.variance_weights * (self.waves + waves) ** 2)
         if self.change is not None:
-            noise = matmul(integrals.reshape(-1), self.change)
+            noise = pad_to(matmul(integrals.reshape(-1), self.change), len(self.signal))
         elif self.kept is not None:
             noise = self.kept * by_index(waves)[: len(self.kept)]
         else:

@@ -31,11 +31,7 @@ class Basis(Component):
         return BasisOfFunction
 
     def on_midpoints(self, cells: int, count: int) -> np.ndarray:
-        require_memory(
-            40 * cells * count,
-            f"{count:,} basis functions at {cells:,} points",
-            "keep fewer with observation.coefficients, or use the trigonometric basis",
-        )
+        require_table(cells, count)
         return self.evaluate(midpoints(cells), count)
 
     def flaw(self, cells: int, count: int) -> str | None:
@@ -106,6 +102,14 @@ class BasisOfFunction(Basis, FromFunction):
         if any(column.shape not in ((), times.shape) for column in columns):
             raise InputError("the basis function must return one value for each t")
         return np.column_stack(np.broadcast_arrays(times, *columns)[1:])
+
+
+def require_table(cells: int, count: int) -> None:
+    require_memory(
+        40 * cells * count,
+        f"{count:,} basis functions at {cells:,} points",
+        "keep fewer with observation.coefficients, observe less, or use the trigonometric basis",
+    )
 
 
 def power_of_two(least: int) -> int:

@@ -14,7 +14,7 @@ from jaxsemi.periodic.conditions import noise_conditions, require_conditions, tr
 from jaxsemi.periodic.selection import Selection
 from jaxsemi.periodic.shrinkage import Shrinkable
 from jaxsemi.periodic.sobolev import OnSobolevBall, minimax_linear_risk, pinsker_constant
-from jaxsemi.periodic.theory import FixedRisks, exact_noise, single_filter
+from jaxsemi.periodic.theory import REPLICATIONS, FixedRisks, exact_noise, single_filter
 
 if TYPE_CHECKING:
     from jaxsemi.periodic.model import PeriodicModel
@@ -29,7 +29,7 @@ class Claims:
     def __init__(self, model: "PeriodicModel") -> None:
         self.model, self.periods = model, model.observation.periods
         self.fixed = FixedRisks(model)
-        self._best: dict[str, Statistic] = {}
+        self._best: dict[tuple[str, int], Statistic] = {}
 
     def check(self) -> None:
         """Refuse, before the study runs, a topic that this model cannot give."""
@@ -44,7 +44,7 @@ class Claims:
     def figures(self, estimator: Estimator, sample: Sample) -> Figures:
         found = {}
         if isinstance(estimator, Selection):
-            found["best_fixed_risk"] = self._best_fixed(estimator)
+            found["best_fixed_risk"] = self._best_fixed(estimator, sample)
         for topic in self.model.measures:
             found |= getattr(self, topic.replace("-", "_"))(estimator, sample)
         return found
@@ -82,15 +82,19 @@ class Claims:
         return figures
 
     def oracle(self, estimator: Estimator, sample: Sample) -> Figures:
-        """The leading term of (4.10), where 0 < ρ < ½, and n × the excess over the best fixed γ."""
+        """The risk over the best fixed one, beside the factor of (4.10), which needs 0 < ρ < ½."""
         if not isinstance(estimator, Selection):
             return {}
-        risk, best = Statistic.mean_of(sample["risk"]), self._best_fixed(estimator)
+        risk, best = Statistic.mean_of(sample["risk"]), self._best_fixed(estimator, sample)
         excess = Statistic(risk.value - best.value, float(np.hypot(risk.mcse, best.mcse)))
         figures = {"scaled_excess": _scaled(excess, self.periods)}
+        if best.value > 0:
+            ratio = risk.value / best.value
+            mcse = float(np.hypot(risk.mcse, ratio * best.mcse)) / best.value
+            figures["oracle_ratio"] = Statistic(ratio, mcse)
         rho = estimator.resolved(self.model.design()).penalty or 0.0
         if 0 < rho < 0.5:
-            figures["oracle_bound"] = _scaled(best, (1 + 5 * rho) / (1 - rho))
+            figures["oracle_factor"] = Statistic(float((1 + 5 * rho) / (1 - rho)))
         return figures
 
     def efficiency(self, estimator: Estimator, sample: Sample) -> Figures:
@@ -120,12 +124,12 @@ class Claims:
     def _conditions(self) -> dict[str, float]:
         return noise_conditions(self.model)._asdict()
 
-    def _best_fixed(self, selection: Selection) -> Statistic:
-        settings = repr(describe(selection))
-        if settings not in self._best:
-            risks, errors = self.fixed.of_grid(selection)
-            self._best[settings] = Statistic(float(risks.min()), float(errors[risks.argmin()]))
-        return self._best[settings]
+    def _best_fixed(self, selection: Selection, sample: Sample) -> Statistic:
+        replications = min(len(sample["risk"]), REPLICATIONS)
+        case = repr(describe(selection)), replications
+        if case not in self._best:
+            self._best[case] = self.fixed.best(self.fixed.grid(selection), replications)
+        return self._best[case]
 
 
 _known: dict[int, Claims] = {}

@@ -54,8 +54,7 @@ class SpectralEngine(eqx.Module):
         if self.remainder is None:
             return self.analysis(self.noise(key))
         kept_key, remainder_key = jax.random.split(key)
-        data = self.analysis(self.noise(kept_key))
-        return replace(data, noise_variance=data.noise_variance + self.remainder(remainder_key))
+        return self.analysis(self.noise(kept_key), self.remainder(remainder_key))
 
     def log_prob(self, key: PRNGKeyArray) -> Table:
         return self.noise.log_prob(key)

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsemi.core.arrays import Table, is_traced, known, matmul, namespace, pad_to
+from jaxsemi.core.arrays import Table, bucket, is_traced, known, matmul, namespace, pad_to
 from jaxsemi.core.errors import InputError
 from jaxsemi.periodic.bases import (
     Trigonometric,
     power_of_two,
+    require_table,
     trigonometric_coefficients,
     wave_means,
 )
@@ -82,12 +83,14 @@ def basis_cells(design: PeriodicDesign, reversion: Table) -> int:
 
 def change_of_basis(design: PeriodicDesign, cells: int, padded: int) -> np.ndarray:
     """The matrix to ∫φ_j dξ from `padded` cosine integrals, then as many sine integrals."""
+    columns = min(bucket(design.available, smallest=8), design.size)
+    require_table(cells, columns)
     frequencies = np.arange(cells // 2 + 1)
     multiplicity = np.where(2 * frequencies % cells == 0, 1, 2)
     table = design.basis.on_midpoints(cells, design.available)
     change = (wave_means(table.T, len(frequencies)) * multiplicity).transpose(0, 2, 1)
-    spare = [(0, 0), (0, padded - len(frequencies)), (0, design.size - design.available)]
-    return np.pad(change, spare).reshape(-1, design.size)
+    spare = [(0, 0), (0, padded - len(frequencies)), (0, columns - design.available)]
+    return np.pad(change, spare).reshape(-1, columns)
 
 
 def _require_orthonormal(design: PeriodicDesign) -> int:

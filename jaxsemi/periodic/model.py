@@ -77,7 +77,7 @@ class PeriodicModel(Model):
         design = self.design()
         samples = design.samples_per_period or SERIES_SAMPLES
         path = PeriodicModel(self.signal, self.noise, Path(design.periods, samples)).simulate(key)
-        values = samples * np.ravel(path.increments)
+        values = samples * np.asarray(path.increments).ravel()
         return (np.arange(len(values)) + 0.5) / samples, values
 
     def caveats(self, replications: int) -> list[str]:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from jaxsemi.periodic.model import PeriodicModel, PeriodicSimulation
 
 REPLICATIONS = 2000
+"""The most that a study simulates for a best fixed risk."""
 BATCH_BYTES = 2**21
 
 
@@ -65,7 +66,11 @@ def best_fixed_risk(
     family = list(models) if isinstance(models, Sequence) else [models]
     if len({model.design() for model in family}) != 1:
         raise InputError("the models must share one observation")
-    risks, errors = np.stack([FixedRisks(m, replications).of_grid(selection) for m in family], 1)
+    fixed = [FixedRisks(model) for model in family]
+    filters = fixed[0].grid(selection)
+    if len(fixed) == 1:
+        return fixed[0].best(filters, replications)
+    risks, errors = np.stack([own.each(filters, replications) for own in fixed], 1)
     best = risks.max(0).argmin()
     worst = risks[:, best].argmax()
     return Statistic(float(risks[worst, best]), float(errors[worst, best]))
@@ -87,21 +92,36 @@ def single_filter(model: "PeriodicModel", estimator: Estimator) -> Filter | None
 class FixedRisks:
     """The risks of fixed weight vectors in one model. It keeps what they share."""
 
-    def __init__(self, model: "PeriodicModel", replications: int = REPLICATIONS) -> None:
-        self.model, self.design, self.replications = on_host(model), model.design(), replications
-        self._draws: dict[int, np.ndarray] = {}
+    def __init__(self, model: "PeriodicModel") -> None:
+        self.model, self.design = on_host(model), model.design()
+        self._draws: dict[tuple[int, int], np.ndarray] = {}
 
-    def of_grid(self, selection: Selection) -> tuple[np.ndarray, np.ndarray]:
-        """The risk of each candidate, and its standard error."""
+    def grid(self, selection: Selection) -> Filter:
         own = on_host(selection).resolved(self.design)
-        filters = own.filter(selection.candidates(self.design), self.design)
-        if self.model.noise.as_ou_levy() is None:
-            losses = self._linear_losses(filters.damping)
-        else:
-            losses = self.linear(filters.damping)[None]
+        return own.filter(selection.candidates(self.design), self.design)
+
+    def best(self, filters: Filter, replications: int) -> Statistic:
+        """The least of the risks. Nothing is simulated if no shrunk candidate could attain it."""
+        if filters.constant is not None and self.model.noise.as_ou_levy() is not None:
+            plain, shrunk = self.linear(filters.damping), filters.constant > 0
+            # Shrinkage moves an estimate by c, and so its root risk by at most c.
+            least = np.min(plain[~shrunk], initial=np.inf)
+            if np.all((plain**0.5 - filters.constant)[shrunk] > least**0.5):
+                return Statistic(float(least))
+        risks, errors = self.each(filters, replications)
+        return Statistic(float(risks.min()), float(errors[risks.argmin()]))
+
+    def each(self, filters: Filter, replications: int) -> tuple[np.ndarray, np.ndarray]:
+        """The risk of each filter, and its standard error."""
+        is_exact = self.model.noise.as_ou_levy() is not None
+        known = self.linear(filters.damping) if is_exact else np.zeros(())
+        if is_exact and filters.head is None:
+            return known, np.zeros_like(known)
+        errors = self._errors(filters.damping.shape[-1], max(replications, 2))
+        rest = 0.0 if is_exact else self._linear_losses(filters.damping, errors)
         if filters.head is not None:
-            losses = losses + self._shrinkage_changes(filters)
-        return losses.mean(0), losses.std(0) / max(len(losses) - 1, 1) ** 0.5
+            rest = rest + self._shrinkage_changes(filters, errors)
+        return known + np.mean(rest, 0), np.std(rest, 0, ddof=1) / len(errors) ** 0.5
 
     def linear(self, damping: np.ndarray) -> np.ndarray:
         """The closed form, for vectors 1 − γ along the last axis."""
@@ -113,16 +133,15 @@ class FixedRisks:
         bias = (means - self._truth.coefficients[:width]) - damping * means
         return (bias**2).sum(-1) + (1 - damping) ** 2 @ variances + self._truth.tail[width]
 
-    def _linear_losses(self, damping: np.ndarray) -> np.ndarray:
+    def _linear_losses(self, damping: np.ndarray, errors: np.ndarray) -> np.ndarray:
         width, gamma = damping.shape[-1], 1 - damping
-        errors, lost = self._errors(width), damping * self._truth.coefficients[:width]
+        lost = damping * self._truth.coefficients[:width]
         squared_bias = (lost**2).sum(-1) + self._truth.tail[width]
         return errors**2 @ (gamma**2).T - 2 * errors @ (gamma * lost).T + squared_bias
 
-    def _shrinkage_changes(self, filters: Filter) -> np.ndarray:
+    def _shrinkage_changes(self, filters: Filter, errors: np.ndarray) -> np.ndarray:
         """Shrinking adds c² − 2c⟨θ̂, θ̂ − θ⟩_d/|θ̂|_d to the loss."""
         head, constant = np.asarray(filters.head), np.asarray(filters.constant)
-        errors = self._errors(head.shape[-1])
         observed = self._truth.coefficients[: head.shape[-1]] + errors
         norms = np.sqrt(observed**2 @ head.T)
         outwards = (observed * errors) @ head.T / np.where(norms > 0, norms, np.inf)
@@ -138,14 +157,15 @@ class FixedRisks:
             return self._truth.coefficients
         return expected_coefficients(self.model.resolved_signal(), self.design)
 
-    def _errors(self, width: int) -> np.ndarray:
+    def _errors(self, width: int, replications: int) -> np.ndarray:
         """θ̂_j − θ_j, on replications of their own."""
-        if width not in self._draws:
+        if (width, replications) not in self._draws:
             simulation = self.model.prepare()
             batch = 2 ** int(np.clip(np.log2(BATCH_BYTES / simulation.footprint), 0, 6))
-            batches = -(-self.replications // batch)
-            self._draws[width] = np.float64(_draw_errors(simulation, width, batches, batch))
-        return self._draws[width]
+            batches = -(-replications // batch)
+            errors = _draw_errors(simulation, width, batches, batch)
+            self._draws[width, replications] = np.asarray(errors, np.float64)
+        return self._draws[width, replications]
 
 
 def _variances(model: "PeriodicModel", count: int) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxsemi.core.arrays import Table
 from jaxsemi.noise.decay import mean_decay
 from jaxsemi.periodic.bases import by_index, wave_norms
 from jaxsemi.periodic.data import PeriodicDesign
@@ -48,11 +49,11 @@ class Kernels(NamedTuple):
         periodic = np.fft.irfft(passed[:, None] * np.fft.rfft(table, axis=0), cells, axis=0)
         return cls(periodic, table[-1] - periodic[-1], -reversion, design.periods)
 
-    def variances(self) -> np.ndarray:
+    def variances(self) -> Table:
         terms = self._power(2)
         return sum((self._weights(2, order) * term).sum(0) for order, term in enumerate(terms))
 
-    def products(self, power: int) -> np.ndarray:
+    def products(self, power: int) -> Table:
         """The mean of (g_i g_j)^power over [0, n]. For power 1 it is the covariance of the ξ_j."""
         terms = self._power(power)
         return sum(

@@ -98,6 +98,7 @@ def test_fine_cells_are_within_their_stated_error(reversion):
         (js.Continuous(basis=lambda j, t: np.nan * t), "is nan, not 1"),
         (js.Continuous(basis=lambda j, t: t[:3]), "one value for each t"),
         (js.Folded(100, 100, basis="walsh"), "power of two"),
+        (js.Continuous(10**9, basis="cosine", coefficients=2), "GiB"),
         (js.Continuous(10**6, basis="cosine"), "GiB.*observation.coefficients"),
     ],
 )

@@ -21,15 +21,15 @@ def test_shrinkage_gains_more_than_theorem_3_1_promises():
 
 
 def test_selection_is_between_the_best_fixed_risk_and_the_oracle_bound():
-    result = js.load("oracle", SECTION_6 | {"replications": 100_000}).run()
-    (risk, error), (best, _), (bound, _), (excess, _) = (
+    result = js.load("oracle", SECTION_6 | {"replications": 400_000}).run()
+    (risk, _), (best, _), (ratio, error), (factor, _), (excess, _) = (
         figures(result, "selection", measure)
-        for measure in ("risk", "best_fixed_risk", "oracle_bound", "scaled_excess")
+        for measure in ("risk", "best_fixed_risk", "oracle_ratio", "oracle_factor", "scaled_excess")
     )
     rho = (3 + np.log(100)) ** -2
-    assert best < risk - TOLERANCE * error < risk + TOLERANCE * error < bound
-    assert bound == pytest.approx(best * (1 + 5 * rho) / (1 - rho))
-    assert excess == pytest.approx(100 * (risk - best))
+    assert 1 + TOLERANCE * error < ratio < factor - TOLERANCE * error
+    np.testing.assert_allclose(factor, (1 + 5 * rho) / (1 - rho))
+    np.testing.assert_allclose([ratio, excess], [risk / best, 100 * (risk - best)])
 
 
 def test_the_efficiency_table():

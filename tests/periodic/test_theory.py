@@ -123,6 +123,14 @@ def test_under_shrinkage_the_best_fixed_risk_is_the_least_simulated_one():
     assert abs(best.value - js.best_fixed_risk(model, js.Selection(**grid)).value) > 2 * allowed
 
 
+def test_the_best_fixed_risk_stays_exact_where_no_shrunk_candidate_can_win():
+    model = js.PeriodicModel(observation=js.Continuous(100_000))
+    plain, shrunk = (
+        js.best_fixed_risk(model, js.Selection(shrinkage=c)) for c in ("none", "paper")
+    )
+    assert shrunk == plain
+
+
 def test_squared_bias_and_variance_are_their_closed_forms_and_sum_to_the_risk():
     model = js.PeriodicModel(js.Coefficients([1, 0.2, 0.1]), js.White(1.0), measures=["bias"])
     estimators = {"half": js.Weighted([1, 0.5]), "unbiased": js.Projection(3)}

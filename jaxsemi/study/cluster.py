@@ -1,5 +1,6 @@
 """Running jobs on the workers of a Dask cluster, which redoes those of a worker that dies."""
 
+import logging
 import pickle
 import sys
 import threading
@@ -17,6 +18,7 @@ from jaxsemi.study.store.fingerprint import software
 
 try:
     from distributed import Client, KilledWorker
+    from distributed.utils import silence_logging_cmgr
 
     from jaxsemi.study.shipping import pickled_with_code
 except ImportError:
@@ -51,8 +53,14 @@ def cluster_engine(study: "Study", device: str | None, scheduler: Any) -> Iterat
                     f"--scheduler {scheduler}: cannot connect ({error}); "
                     "give the address that `dask scheduler` printed"
                 ) from None
-            stack.enter_context(client)
+            stack.callback(_close_quietly, client)
         yield ClusterEngine(study, device, client)
+
+
+def _close_quietly(client: Any) -> None:
+    """A client that has lost its scheduler would log a traceback."""
+    with silence_logging_cmgr(logging.CRITICAL):
+        client.close()
 
 
 class ClusterEngine:
@@ -70,17 +78,17 @@ class ClusterEngine:
 
     def slots(self) -> int:
         """Two for each worker, as they come and go."""
-        with _explaining_errors():
+        with _explaining_errors(self._client):
             return 2 * max(len(self._client.nthreads()), 1)
 
     def _on_worker(self, task: Callable[..., Any], *arguments: Any) -> Any:
-        with _explaining_errors():
+        with _explaining_errors(self._client):
             # Bound here, so that Dask does not search the arguments for tasks of its own.
             return self._client.submit(partial(task, *arguments), pure=False).result()
 
 
 @contextmanager
-def _explaining_errors() -> Iterator[None]:
+def _explaining_errors(client: Any) -> Iterator[None]:
     resume = "what had finished is kept, and the same command resumes"
     try:
         yield
@@ -88,7 +96,9 @@ def _explaining_errors() -> Iterator[None]:
         raise InputError(
             f"one job has brought down several workers, which may lack memory; {resume}"
         ) from None
-    except (OSError, CancelledError) as error:
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, OSError | CancelledError):
+            raise
         raise InputError(f"the cluster was lost ({type(error).__name__}); {resume}") from None
 
 

@@ -30,7 +30,9 @@ def word_pairs(key: PRNGKeyArray, count: int) -> tuple[UInt32[Array, " n"], UInt
 def words(key: PRNGKeyArray, shape: Shape) -> UInt32[Array, "..."]:
     """32 random bits in each entry."""
     count = math.prod(shape)
-    return jnp.stack(word_pairs(key, -(-count // 2)), axis=-1).reshape(-1)[:count].reshape(shape)
+    bits = jnp.stack(word_pairs(key, -(-count // 2)), axis=-1).reshape(-1)[:count].reshape(shape)
+    # Otherwise XLA may do the work that follows on pairs, which a CPU cannot vectorise.
+    return jax.lax.optimization_barrier(bits)
 
 
 def to_uniform(bits: UInt32[Array, "..."]) -> Float[Array, "..."]:

@@ -68,7 +68,7 @@ def _learn(state: Any, here: _Point, step: np.ndarray) -> _State:
         return state._replace(radius=length / 2)
     change = here.gradient - state.base.gradient
     hessian = _diagonal(here, step, change) if state.hessian is None else state.hessian
-    radius = min(2 * state.radius, LARGEST_RADIUS) if striding else state.radius
+    radius = min(3 * state.radius, LARGEST_RADIUS) if striding else state.radius
     return state._replace(base=here, hessian=_bfgs(hessian, step, change), radius=radius)
 
 

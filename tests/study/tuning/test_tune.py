@@ -28,7 +28,10 @@ class Mean(js.Model):
         return {"loss": (estimate - self.truth) ** 2}
 
 
-def scaled(data, factor=js.parameter(1.0, "(0, inf)"), unused=1.0):
+POSITIVE = js.parameter(1.0, "(0, inf)")
+
+
+def scaled(data, factor=POSITIVE, unused=1.0):
     return factor * data
 
 

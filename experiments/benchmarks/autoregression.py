@@ -2,16 +2,18 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import jaxsemi as js
 from experiments.benchmarks.harness import Line, command_usage, seconds, warm_seconds
 from experiments.benchmarks.peers import autoregression_studies as peers
-from experiments.benchmarks.peers.section6_finufft import CORES, pool
+from jaxsemi.study.devices import cores
 
 REPLICATIONS = 4096
 BATCHED = "NumPy, float32, batched over replications"
@@ -19,7 +21,7 @@ LOOPED = "NumPy, one series at a time"
 
 
 def run() -> Iterator[Line]:
-    with pool() as workers:
+    with ProcessPoolExecutor(cores(), get_context("spawn"), threadpool_limits, (1,)) as workers:
         loop = {"statsmodels loop": peers.statsmodels_m1}
         yield from _against(workers, "least squares, M1", _study("ar-m1", "ls"), loop, 30)
         for name, peer in (("M2", peers.numpy_m2), ("M7", peers.numpy_m7)):
@@ -71,5 +73,5 @@ def _against(
 
 
 def _on_all_cores(workers: Executor, peer: Callable[[int, int], np.ndarray]) -> np.ndarray:
-    shares = np.diff(np.linspace(0, REPLICATIONS, CORES + 1).astype(int))
-    return np.concatenate(list(workers.map(peer, range(CORES), shares)))
+    shares = np.diff(np.linspace(0, REPLICATIONS, cores() + 1).astype(int))
+    return np.concatenate(list(workers.map(peer, range(cores()), shares)))

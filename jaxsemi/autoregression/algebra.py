@@ -3,10 +3,11 @@
 A design is held as (columns, rows), so that sums over the data run along memory.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from jaxsemi.core.arrays import matmul
@@ -25,16 +26,19 @@ def inverse_root(matrix: Float[Array, "k k"]) -> Float[Array, "k k"]:
     size = len(matrix)
     floors = ROUNDINGS * jnp.finfo(matrix.dtype).eps * jnp.diag(matrix)
 
-    # The pivot row is picked by a product: after a dynamic index, XLA does not vectorise.
-    def eliminate(rest: Array, unit: Array) -> tuple[Array, Array]:
-        row = matmul(unit, rest)
-        pivot = jnp.sum(unit * row[:size])
-        kept = pivot > jnp.sum(unit * floors)
-        row *= kept * jax.lax.rsqrt(jnp.where(kept, pivot, 1.0))
-        return rest - row[:size, None] * row, row[size:]
+    def pivot_row(rest: Array, index: Array | int) -> Array:
+        kept = rest[index, index] > floors[index]
+        return kept * rest[index] * jax.lax.rsqrt(jnp.where(kept, rest[index, index], 1.0))
 
-    identity = jnp.eye(size)
-    return jax.lax.scan(eliminate, jnp.concatenate([matrix, identity], axis=1), identity)[1]
+    # Each step is handed its pivot row: XLA does not vectorise one that has to index for it.
+    def eliminate(state: tuple[Array, Array], following: Array) -> tuple[Any, Array]:
+        rest, row = state
+        rest -= row[:size, None] * row
+        return (rest, pivot_row(rest, following)), row[size:]
+
+    augmented = jnp.concatenate([matrix, jnp.eye(size)], axis=1)
+    following = np.roll(np.arange(size), -1)
+    return jax.lax.scan(eliminate, (augmented, pivot_row(augmented, 0)), following)[1]
 
 
 class Regression(NamedTuple):

@@ -162,5 +162,5 @@ class _Problem(NamedTuple):
                 jnp.where(accepted, following.coefficients, step / 2),
             )
 
-        first = jnp.int32(0), jnp.bool_(False), start, jnp.zeros_like(start)
+        first: tuple[Array, ...] = jnp.int32(0), jnp.bool_(False), start, jnp.zeros_like(start)
         return jax.lax.while_loop(lambda s: (s[0] < MOST_TRIALS) & ~s[1], attempt, first)[2]

@@ -94,7 +94,7 @@ class SieveScore:
         median = jax.lax.fori_loop(0, 3, improve, jnp.zeros(()))
         return median**3 / (median**2 + 2 * self.spread**2 / len(standardised))
 
-    def _centred(self, values: Array) -> Array:
+    def _centred(self, values: Table) -> Array:
         """With mean 0, as a score has. An odd function needs no help."""
         return values if self.odd else values - jnp.mean(values, axis=-1, keepdims=True)
 

@@ -143,8 +143,8 @@ class Runner:
         self._seconds["compile"] += time.perf_counter() - started
         return self._programs[-1][1]
 
-    def _chunks(self) -> Iterator[Samples]:
-        """Each job's replications as it finishes, and an empty chunk now and then in between."""
+    def _chunks(self) -> Iterator[list[Samples]]:
+        """The replications of the jobs that have just finished, if any, several times a second."""
         for works in self._stages(self._shard):
             self._planned += sum(work.rows() for work in works)
             for work in works:
@@ -152,7 +152,7 @@ class Runner:
                 if self._computed < self._planned and self._out_of_time():
                     return
 
-    def _execute(self, work: Work) -> Iterator[Samples]:
+    def _execute(self, work: Work) -> Iterator[list[Samples]]:
         program = self._program(work)
         jobs = Jobs(work, program.steps)
         running: dict[Future[Samples], tuple[Job, float]] = {}
@@ -174,7 +174,7 @@ class Runner:
                 self._computed += sum(map(row_count, chunks))
                 self._held.add(chunks)
                 top_up()
-                yield from chunks or [{}]
+                yield chunks
                 if self._progress:
                     self._progress(self._computed, self._planned)
         finally:
@@ -186,13 +186,13 @@ class Runner:
         return self._computed > 0 and time.perf_counter() > self._deadline + grace
 
 
-def _store(chunks: Iterable[Samples], add: Callable[[list[Samples]], None]) -> None:
+def _store(arrivals: Iterable[list[Samples]], add: Callable[[list[Samples]], None]) -> None:
     """Gather chunks into files: often at first, then every few seconds, and however it ends."""
     waiting: list[Samples] = []
     started = stored = time.perf_counter()
     try:
-        for chunk in chunks:
-            waiting += [chunk] if chunk else []
+        for chunks in arrivals:
+            waiting += chunks
             now = time.perf_counter()
             is_due = now - stored > min(stored - started + POLL_SECONDS, STORE_SECONDS)
             if waiting and (is_due or sum(map(row_count, waiting)) >= STORE_ROWS):

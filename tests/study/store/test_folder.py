@@ -11,6 +11,7 @@ import pytest
 
 import jaxsemi as js
 from jaxsemi.study import runner
+from jaxsemi.study.engines import LocalEngine
 from jaxsemi.study.schedule import Shard
 from jaxsemi.study.store.design import OtherDesign
 from jaxsemi.study.store.folder import Folder, part_files
@@ -22,6 +23,7 @@ BOTH = {"mean": toy.mean, "first": toy.first}
 @pytest.fixture
 def small_files(monkeypatch):
     monkeypatch.setattr(runner, "STORE_ROWS", 1)
+    monkeypatch.setattr(LocalEngine, "slots", lambda self: 1)
 
 
 def test_the_outputs_are_those_of_a_plain_run(tmp_path):

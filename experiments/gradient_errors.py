@@ -29,6 +29,8 @@ OBSERVATIONS = {
 SCALES = ["noise.reversion", "noise.diffusion", "noise.jump_scale"]
 SHRUNK = js.Projection(20, shrinkage=0.1)
 RATE = "noise.jumps.rate"
+AT_ZERO = 2e-5
+"""The bias of a one-sided difference from 0, where the slope is 0."""
 
 
 class Case(NamedTuple):
@@ -107,9 +109,9 @@ class Comparison(NamedTuple):
     error: float
     """The larger standard error: of `study`, or of its paired distance from `difference`."""
 
-    def distance(self, slope: float) -> float:
-        """Relative to the finite difference."""
-        return abs(slope - self.difference) / max(abs(self.difference), 1e-3)
+    def gap(self) -> float:
+        """Of the further of the two from the difference."""
+        return max(abs(slope - self.difference) for slope in (self.study, self.grad))
 
 
 def compare(case: Case, observation: object) -> Iterator[Comparison]:
@@ -133,13 +135,15 @@ def compare(case: Case, observation: object) -> Iterator[Comparison]:
         yield Comparison(path, differences.mean(), own_slopes.mean(), float(grad), error)
 
 
-def agrees(found: Comparison, case: Case) -> bool:
-    allowed = 4 * found.error / max(abs(found.difference), 1e-3) + case.allowance
-    # Under `grad` the rate has the score, which has a larger standard error.
-    return bool(
-        found.distance(found.study) <= allowed
-        and found.distance(found.grad) <= allowed * (2 if found.path == RATE else 1)
+def verdict(found: Comparison, case: Case) -> tuple[str, bool]:
+    # Under `grad` the rate has the score, with a larger standard error than its difference.
+    errors = 8 if found.path == RATE else 4
+    good = found.gap() <= errors * found.error + case.allowance * abs(found.difference) + AT_ZERO
+    relative = (
+        f"{found.gap() / abs(found.difference):.2%}" if abs(found.difference) > AT_ZERO else ""
     )
+    in_errors = f"{found.gap() / found.error:.1f}" if found.error > 0 and relative else ""
+    return f"{relative} | {in_errors}" + ("" if good else ", failed"), good
 
 
 def main() -> int:
@@ -147,17 +151,15 @@ def main() -> int:
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--observations", nargs="+", choices=OBSERVATIONS, default=OBSERVATIONS)
     chosen, failed = parser.parse_args(), False
-    print("| observation | case | path | difference | study | grad | s.e. | off by |")
-    print("|---|---|---|--:|--:|--:|--:|--:|")
+    print("| observation | case | path | difference | study | grad | s.e. | off by | in s.e. |")
+    print("|---|---|---|--:|--:|--:|--:|--:|--:|")
     for kind in chosen.observations:
         for name in chosen.cases:
             for found in compare(CASES[name], OBSERVATIONS[kind]):
-                good = agrees(found, CASES[name])
+                off, good = verdict(found, CASES[name])
                 failed |= not good
                 figures = " | ".join(f"{figure:.4g}" for figure in found[1:])
-                off = max(map(found.distance, (found.study, found.grad)))
-                verdict = f"{off:.2%}" + ("" if good else ", failed")
-                print(f"| {kind} | {name} | {found.path} | {figures} | {verdict} |", flush=True)
+                print(f"| {kind} | {name} | {found.path} | {figures} | {off} |", flush=True)
     return int(failed)
 
 

@@ -100,7 +100,7 @@ def bucket(size: float, smallest: int = 128) -> int:
     [128, 256, 1024, 114688]
     """
     power = max(smallest, 2 ** math.ceil(math.log2(max(size, 1))))
-    if power <= 16384:
+    if power <= 8192:
         return power
     return math.ceil(size / (power // 8)) * (power // 8)
 

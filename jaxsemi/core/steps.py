@@ -85,6 +85,8 @@ def _follow(jaxpr: Jaxpr, inputs: Sequence[_Reach], own: bool) -> list[_Reach]:
 
 def _apply(equation: JaxprEqn, given: list[_Reach], inside_own: bool) -> list[_Reach]:
     name, reach = equation.primitive.name, _joined(given)
+    if name == "stop_gradient":
+        return [_Reach()]
     bodies = [] if name in _DIFFERENTIATED else list(jaxprs_in_params(equation.params))
     own = (bool(bodies) or is_step(equation)) and _is_own(equation, inside_own)
     if name in _CALLS:
@@ -104,7 +106,8 @@ def _joined(reaches: Sequence[_Reach]) -> _Reach:
 def _is_own(equation: JaxprEqn, otherwise: bool) -> bool:
     """By the nearest caller that is not JAX itself. A traceback ends at the enclosing `jit`."""
     traceback = equation.source_info.traceback
-    owners = (_owner(frame.file_name) for frame in (traceback.frames if traceback else ()))
+    frames: list[Any] = traceback.frames if traceback else []
+    owners = (_owner(frame.file_name) for frame in frames)
     return next((owner for owner in owners if owner is not None), otherwise)
 
 

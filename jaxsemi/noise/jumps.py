@@ -28,6 +28,10 @@ class Jumps(Component):
         """The mean of the drawn jumps' sum over a period, which the compensator takes away."""
         return 0.0
 
+    def factored(self) -> "tuple[Table, Jumps]":
+        """A number, and a process whose sizes are these divided by it."""
+        return 1.0, self
+
     def gaussian_share(self) -> Table | None:
         """The part of Π(x²) in jumps too small to draw; None if every jump is drawn."""
         return None
@@ -77,6 +81,11 @@ class CompoundPoisson(Jumps):
             )
         return found
 
+    def factored(self) -> tuple[Table, Jumps]:
+        return self._rarity(), CompoundPoisson(1.0, self.size)
+
+    def _rarity(self) -> Table:
+        return (self.rate + (self.rate == 0)) ** -0.5
+
     def _scale(self) -> Table:
-        rate = self.rate + (self.rate == 0)
-        return (rate * (self.size.variance() + self.size.mean() ** 2)) ** -0.5
+        return self._rarity() * (self.size.variance() + self.size.mean() ** 2) ** -0.5

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import equinox as eqx
@@ -16,7 +17,7 @@ from jaxsemi.core.errors import InputError
 from jaxsemi.noise.counts import PoissonCount, count_ceiling
 from jaxsemi.noise.jumps import Jumps
 
-PIECE = 8192
+PIECE = 2048
 MOST_JUMPS = 1e9
 
 
@@ -80,22 +81,29 @@ class JumpTrain(eqx.Module):
     def footprint(self) -> int:
         return 64 * min(self.capacity, PIECE)
 
+    def factored(self) -> "tuple[Table, JumpTrain]":
+        """The sizes' common factor, and the train without it. If a sum over the jumps is scaled
+        afterwards, its gradient in ϱ₂ and in the rate need not go back through them."""
+        factor, process = self.process.factored()
+        return self.scale * factor, replace(self, process=process, scale=np.float64(1))
+
     def fold(self, key: PRNGKeyArray, add: Callable[[Tree, JumpPiece], Tree], start: Tree) -> Tree:
         """Pass every jump, a piece at a time, through `add(total, piece)`."""
         pieces, length = math.ceil(self.capacity / PIECE), min(self.capacity, PIECE)
         keys = jax.random.split(key, 1 + 2 * pieces)
         count = self.count.sample(keys[0])
 
-        def add_piece(total: Tree, index: Table) -> tuple[Tree, None]:
+        def add_piece(index: Table, total: Tree) -> Tree:
             phase, period = draws.word_pairs(keys[1 + 2 * index], length)
             sizes = self.scale * self.process.sizes(keys[2 + 2 * index], length)
             used = jax.lax.iota(np.int32, length) < count - index * PIECE
             piece = JumpPiece(jnp.where(used, sizes, 0.0), phase, locate(period, self.periods)[0])
-            return add(total, piece), None
+            return add(total, piece)
 
         if pieces == 1:
-            return add_piece(start, 0)[0]
-        return jax.lax.scan(jax.checkpoint(add_piece), start, np.arange(pieces, dtype=np.int32))[0]
+            return add_piece(0, start)
+        # A counter, since XLA does not vectorise work that is fused with a scanned array's slice.
+        return jax.lax.fori_loop(np.int32(0), np.int32(pieces), jax.checkpoint(add_piece), start)
 
     def log_prob(self, key: PRNGKeyArray) -> Float[Array, ""]:
         """Of the count that `fold` draws from this key."""

@@ -19,9 +19,11 @@ from jaxsemi.core.arrays import Table, is_traced
 from jaxsemi.core.closure import Closure
 from jaxsemi.core.steps import COMPARISONS, ROUNDINGS, is_step
 
-_CROSSINGS: dict[str, Callable[..., tuple[Array, Array]]] = {
-    **dict.fromkeys(COMPARISONS, lambda result, left, right: (left - right, result)),
-    **dict.fromkeys((*ROUNDINGS, "convert_element_type"), lambda result, given: (given, result)),
+_Crossing = Callable[..., tuple[Array, Array]]
+_CROSSINGS: dict[str, _Crossing] = {
+    **{name: lambda result, left, right: (left - right, result) for name in COMPARISONS},
+    **{name: lambda result, given: (given, result) for name in ROUNDINGS},
+    "convert_element_type": lambda result, given: (given, result),
     "rem": lambda _, above, below: (above / below, jnp.trunc(above / below)),
     "atan2": lambda _, rise, run: (rise, rise < 0),
 }
@@ -81,8 +83,8 @@ def _steps(closure: Closure, count: int) -> list[JaxprEqn]:
 
 def _with_crossings(closure: Closure) -> tuple[Array, Float[Array, "times steps"], Array]:
     """The values; then each step's argument, and its outcome, in the order of evaluation."""
-    (output,) = closure.jaxpr.outvars
-    (count,) = getattr(output.aval, "shape", ())
+    output: Any = closure.jaxpr.outvars[0]
+    count = output.aval.size
     steps = _steps(closure, count)
     wanted, structure = jax.tree.flatten([output, *([*own.outvars, *own.invars] for own in steps)])
     values, *seen = Closure(closure.captured, closure.jaxpr.replace(outvars=wanted), structure)()

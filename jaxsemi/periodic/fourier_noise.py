@@ -55,7 +55,8 @@ class FourierNoise(eqx.Module):
             sums = FourierSums.prepare(spreading.grid_points(frequencies), frequencies, route)
             compensator = drive.jumps.drift * n * mean_decay(a * n)
             samples = None if p is None else np.uint32(p)
-            jumps = _JumpSums(drive.jumps, a, compensator, samples, sums, rows(gain))
+            factor, train = drive.jumps.factored()
+            jumps = _JumpSums(train, factor, a, compensator, samples, sums, rows(factor * gain))
         return cls(
             from_first=rows(drive.diffusion * deviation * first * response.passed),
             from_second=rows(drive.diffusion * deviation * second * response.passed),
@@ -97,6 +98,7 @@ class _JumpSums(eqx.Module):
     """What the jumps add to each I_k directly, and to ξ_n."""
 
     train: JumpTrain
+    factor: Table
     slope: Table
     compensator: Table
     samples: Table | None
@@ -108,7 +110,7 @@ class _JumpSums(eqx.Module):
         grid, last_value = self.train.fold(key, self._add, (empty, jnp.zeros(())))
         real, imaginary = self.sums(spreading.wrap(grid))
         turned = jnp.stack([-self.gain[1], self.gain[0]])
-        return self.gain * real + turned * imaginary, last_value - self.compensator
+        return self.gain * real + turned * imaginary, self.factor * last_value - self.compensator
 
     def _add(self, total: tuple[Array, Array], piece: JumpPiece) -> tuple[Array, Array]:
         grid, last_value = total

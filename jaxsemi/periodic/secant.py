@@ -45,7 +45,9 @@ class Secant(eqx.Module):
         down, up = (neighbour(data).adjustment - own for neighbour in neighbours)
         # For the error e, |e + up|² − |e + down|² = 2e·(up − down) + |up|² − |down|².
         slopes = up - down, jnp.sum(up**2 - down**2)
-        adjustment, excess = _sloping((estimate.adjustment, 0 * own[0]), self.position, slopes)
+        adjustment, excess = _sloping(
+            (estimate.adjustment, 0 * jnp.sum(own)), self.position, slopes
+        )
         return replace(estimate, adjustment=adjustment, excess=excess)
 
 

@@ -67,8 +67,7 @@ class Selection(Shrinkable):
         }
 
     def sizing(self) -> float:
-        # ω grows with ε/ς*. The default ε is near 1/5 for every usual n.
-        return float((self.radius_step or 0.2) / self.noise_bound)
+        return float(self._scale())
 
     def grid(self, design: PeriodicDesign) -> tuple[np.ndarray, np.ndarray]:
         """The pairs (β, r/ε) of (4.14), in the order that settles ties."""
@@ -80,7 +79,7 @@ class Selection(Shrinkable):
         """The grid's weight vectors, without the thousands that repeat the zero vector (ω ≤ 1)."""
         own, n = on_host(self).resolved(design), design.periods
         smoothness, multiple = own.grid(design)
-        scale = own.radius_step / own.noise_bound
+        scale = own._scale()
         room = 4 * max(2 / math.log(n + 1), 1)
         largest = room * (own.anchor or 2.0) if is_traced(scale) else scale
         reach = log_bandwidth(smoothness, multiple * largest, n, 1.0)
@@ -99,9 +98,13 @@ class Selection(Shrinkable):
         if self.noise_variance is None and design.why_no_variance:
             raise InputError(f"{design.why_no_variance}; give the known σ as noise_variance")
         own = on_host(self).resolved(design)
-        if is_traced(scale := own.radius_step / own.noise_bound):
+        if is_traced(scale := own._scale()):
             return Secant.around(partial(self._selector, design), scale)
         return self._selector(design)
+
+    def _scale(self) -> Table:
+        """ε/ς*, which ω grows with. The default ε is near 1/5 for every usual n."""
+        return (0.2 if self.radius_step is None else self.radius_step) / self.noise_bound
 
     def _selector(self, design: PeriodicDesign, stretch: float = 1.0) -> "Selector":
         own = on_host(self).resolved(design)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from jaxsemi.core.arrays import is_traced
+from jaxsemi.core.arrays import Table, is_traced
 from jaxsemi.core.closure import Closure
 from jaxsemi.study.batches import (
     Indices,
@@ -115,7 +115,7 @@ def _sum(terms: Callable[..., Any], arguments: tuple[Any, ...], count: int, size
 
 @eqx.filter_jit
 def _sum_range(
-    terms: Callable[..., Any], arguments: tuple[Any, ...], start: Array, stop: Array, size: int
+    terms: Callable[..., Any], arguments: tuple[Any, ...], start: Table, stop: Table, size: int
 ) -> Any:
     @jax.jit
     def of_batch(number: Array) -> Any:

@@ -78,7 +78,7 @@ def lanes(device: Device) -> int:
 
 def in_lanes(work: Callable[[range], Tree], replications: range, device: Device) -> list[Tree]:
     """Run shares of the replications side by side, and fetch the results."""
-    share, x64 = -(-len(replications) // lanes(device)), jax.config.jax_enable_x64
+    share, x64 = -(-len(replications) // lanes(device)), jax.enable_x64.value
 
     def lane(first: int) -> Tree:
         with jax.enable_x64(x64), jax.default_device(device):

@@ -42,7 +42,7 @@ class Adversary:
 
     def worst(self, function: Function, known: Sequence[np.ndarray] = ()) -> np.ndarray:
         """The allowed values with the largest objective that was met."""
-        visits = []
+        visits: list[tuple[float, np.ndarray]] = []
         for start in {own.tobytes(): own for own in [*known, *self.starts]}.values():
             # A climb ends where the model refuses its values, and keeps what it has seen.
             with contextlib.suppress(InputError) if visits else contextlib.nullcontext():

@@ -42,7 +42,7 @@ class Landscape:
 
     def __init__(self, function: Function, coordinates: Coordinates, start: np.ndarray) -> None:
         self.coordinates, self._function = coordinates, function
-        self.start, self._x64 = coordinates.of(start), jax.config.jax_enable_x64
+        self.start, self._x64 = coordinates.of(start), jax.enable_x64.value
         self.visited = {self.start.tobytes(): (start, function(start))}
         self._unit = abs(self.visited[self.start.tobytes()][1].value) or 1.0
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from jaxsemi.core.arrays import Table
 from jaxsemi.core.protocols import Statistic
 from jaxsemi.study.batches import Indices, Losses, batch_gradient, batch_losses, in_lanes, lanes
 from jaxsemi.study.cells import Cell
@@ -77,18 +78,25 @@ class Surface:
         parts = tables.partition()
 
         def lane(own: range) -> Any:
-            return _run_lane(*parts, *np.uint32([study.seed, own.start, own.stop]), share, batch)
+            return _run_lane(
+                *parts,
+                np.uint32(study.seed),
+                np.uint32(own.start),
+                np.uint32(own.stop),
+                share,
+                batch,
+            )
 
         with jax.enable_x64(study.precision == "float64"):
             found = in_lanes(lane, range(first, first + study.replications), self._device)
         losses = np.concatenate([own for own, _ in found], dtype=float)[: study.replications]
         total = sum((tables.pull_back(own) for _, own in found), np.zeros(len(values)))
-        return CellRisk(losses, total / max(np.count_nonzero(~np.isnan(losses)), 1))
+        return CellRisk(losses, total / max(int(np.sum(~np.isnan(losses))), 1))
 
 
 @eqx.filter_jit
 def _run_lane(
-    moving: Trial, fixed: Trial, seed: Array, first: Array, last: Array, count: int, batch: int
+    moving: Trial, fixed: Trial, seed: Table, first: Table, last: Table, count: int, batch: int
 ) -> tuple[Array, Trial]:
     """`count` losses from the `first`, and the gradient of the sum of those before the `last`."""
     key = jax.random.key(seed, impl="threefry2x32")

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from jaxsemi.core.arrays import matmul
@@ -37,7 +36,7 @@ def inverse_root(matrix: Float[Array, "k k"]) -> Float[Array, "k k"]:
         return (rest, pivot_row(rest, following)), row[size:]
 
     augmented = jnp.concatenate([matrix, jnp.eye(size)], axis=1)
-    following = np.roll(np.arange(size), -1)
+    following = (jnp.arange(size) + 1) % size
     return jax.lax.scan(eliminate, (augmented, pivot_row(augmented, 0)), following)[1]
 
 

@@ -115,5 +115,5 @@ class Constraint:
     def _probe(self, matrix: np.ndarray) -> np.ndarray:
         """B(Ax) at fixed, scattered points x."""
         points = np.random.default_rng(0).normal(scale=2, size=(self.order, 8192))
-        with jax.core.eval_context():
+        with jax.ensure_compile_time_eval():
             return np.nan_to_num(self._conditions(list(matrix @ points)), posinf=0, neginf=0)

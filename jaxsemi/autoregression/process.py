@@ -75,7 +75,7 @@ class Autoregression(Component):
 
     def sizing(self) -> float:
         form, values = self.form, self.parameters
-        with jax.core.eval_context():
+        with jax.ensure_compile_time_eval():
             return 4 * settling_time(
                 lambda lags: np.asarray(form.mean_at(lags, values)),
                 lambda lags: np.asarray(form.scale_at(lags, values)),
@@ -165,7 +165,7 @@ def _if_continuous(series: Array, form: Form) -> Array:
 @_if_continuous.defjvp
 def _if_continuous_jvp(form: Form, primals: Any, tangents: Any) -> tuple[Array, Array]:
     generic = dict(zip(form.names, np.linspace(0.37, 0.83, len(form.names)), strict=True))
-    with jax.core.eval_context():
+    with jax.ensure_compile_time_eval():
         for name, function in [("mean", form.mean_at), ("scale", form.scale_at)]:
             if has_jump(partial(function, values=generic), form.mean.order):
                 raise InputError(

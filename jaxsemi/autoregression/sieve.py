@@ -74,10 +74,8 @@ class SieveSmoother:
         """A log-linear fit to e² by Fisher scoring, with each term kept as far as it stands out."""
         if not self.count:
             return jnp.ones_like(residuals)
-        squares, penalty = (
-            residuals**2 / typical_variance(residuals),
-            self.settings.variance_penalty,
-        )
+        squares = residuals**2 / typical_variance(residuals)
+        penalty = self.settings.variance_penalty
 
         def excess(logarithm: Array) -> Array:
             return jnp.minimum(squares * jnp.exp(-logarithm), LARGEST_SQUARE) - 1

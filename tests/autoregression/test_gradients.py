@@ -41,3 +41,14 @@ def test_reverse_mode_agrees_with_finite_differences(name):
         differences = [float(loss(values + h)[0] - loss(values - h)[0]) / 2e-6 for h in steps]
     assert np.count_nonzero(np.abs(gradient) > 1e-7) >= 3
     np.testing.assert_allclose(gradient, differences, rtol=2e-3, atol=1e-6)
+
+
+def test_the_risk_of_least_squares_has_the_slope_of_its_variance():
+    model = js.AutoregressionModel({"mean": "a*x1", "parameters": {"a": 0.5}})
+
+    def risk(slope):
+        moved = js.replace(model, {"process.parameters.a": slope})
+        return js.risk(moved, js.LeastSquares(), jax.random.key(0), replications=20_000)
+
+    # d(1 − a²)/da. One replication's derivative has a standard deviation of about 2.5.
+    assert abs(jax.jacfwd(risk)(0.5) + 1) < 4.5 * 2.5 / np.sqrt(20_000)

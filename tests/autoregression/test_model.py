@@ -1,0 +1,30 @@
+import pytest
+
+import jaxsemi as js
+
+MODEL = js.AutoregressionModel({"mean": "a*x1 + b*x2", "parameters": {"a": 0.5, "b": 0.1}})
+
+
+@pytest.mark.parametrize(
+    ("estimator", "message"),
+    [
+        (js.LeastSquares(start={"c": 1}), "start: unknown parameter 'c'"),
+        (js.OneStep(depends_on=["x3"]), "depends_on.*unknown name 'x3'"),
+        (js.OneStep(symmetries=[["x1", "e", "x2"]]), "symmetries.*mixes the lags"),
+    ],
+)
+def test_an_estimator_that_does_not_fit_the_design_is_refused(estimator, message):
+    with pytest.raises(js.InputError, match=f"estimators.bad.*{message}"):
+        js.Study(MODEL, {"bad": estimator}).run()
+
+
+@pytest.mark.parametrize(("length", "message"), [(5, "outside"), (10**12, "GiB")])
+def test_a_length_out_of_range_is_refused(length, message):
+    with pytest.raises(js.InputError, match=message):
+        js.replace(MODEL, {"observation.length": length})
+
+
+def test_the_error_is_scaled_by_the_length_and_summed():
+    measures = MODEL.measure([0.6, -0.1])
+    assert measures["scaled_mse"] == pytest.approx(1000 * (0.1**2 + 0.2**2), rel=1e-5)
+    assert measures["bias[b]"] == pytest.approx(-0.2, rel=1e-5)

@@ -13,6 +13,15 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+# A process inherits its parent's peak memory, so a small one stands between.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
+"""
+
 
 class Line(NamedTuple):
     """One measurement, beside the peer's from the same run. Less is better for both."""
@@ -52,19 +61,14 @@ def warm_seconds(work: Callable[[], Any], repeats: int = 5) -> float:
 
 def process_usage(arguments: Sequence[str | Path], cache: Path | None = None) -> Usage:
     """Run `python ARGUMENTS` afresh. With no `cache` folder, it has no compiled code to reuse."""
-    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as output:
+    with tempfile.TemporaryDirectory() as empty:
         environment = os.environ | {"XDG_CACHE_HOME": str(cache or empty)}
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, *map(str, arguments)], env=environment, stdout=output, stderr=output
-        )
-        _, status, resources = os.wait4(process.pid, 0)
-        elapsed = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            output.seek(0)
-            raise RuntimeError(f"{arguments} failed:\n{output.read()}")
-    return Usage(elapsed, resources.ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20))
+        command = [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise RuntimeError(f"{arguments} failed:\n{done.stderr}")
+    elapsed, peak = map(float, done.stdout.split())
+    return Usage(elapsed, peak / 2 ** (30 if sys.platform == "darwin" else 20))
 
 
 def command_usage(*arguments: str | Path, cache: Path | None = None) -> Usage:

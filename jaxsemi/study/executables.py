@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -41,24 +42,37 @@ def executable(shape: Shape, cells: Iterable[Cell]) -> jax.stages.Compiled:
     """
     if all(_is_built_in([cell.model, cell.estimators]) for cell in cells):
         return _by_shape(shape)
-    return _compile(_lower(shape))
+    function, arguments = device_function(shape.groups, shape.cells, shape.capacity, shape.mesh)
+    stage = function.lower(*arguments)
+    return _by_text(_Lowered(f"{stage.out_tree} {stage.as_text()}", shape, stage))
 
 
 @lru_cache(maxsize=32)
 def _by_shape(shape: Shape) -> jax.stages.Compiled:
-    return _compile.__wrapped__(_lower(shape))
-
-
-def _lower(shape: Shape) -> _Lowered:
     function, arguments = device_function(shape.groups, shape.cells, shape.capacity, shape.mesh)
-    stage = function.lower(*arguments)
-    return _Lowered(f"{stage.out_tree} {stage.as_text()}", shape, stage)
+    if Path(jax.config.jax_compilation_cache_dir or "").is_absolute() and shape.mesh.size == 1:
+        from jaxsemi.study.traces import traced_once
+
+        identity = (
+            shape.groups.filled(list(map(str, shape.groups.shapes()))),
+            *shape[1:3],
+            shape.x64,
+        )
+        function = jax.jit(traced_once(function, arguments, identity, _platform(shape)))
+    return _compile(function.lower(*arguments), shape)
 
 
 @lru_cache(maxsize=8)
-def _compile(lowered: _Lowered) -> jax.stages.Compiled:
-    on_cpu = lowered.shape.mesh.devices.flat[0].platform == "cpu"
-    return lowered.stage.compile(CPU_OPTIONS if on_cpu else None)
+def _by_text(lowered: _Lowered) -> jax.stages.Compiled:
+    return _compile(lowered.stage, lowered.shape)
+
+
+def _compile(stage: jax.stages.Lowered, shape: Shape) -> jax.stages.Compiled:
+    return stage.compile(CPU_OPTIONS if _platform(shape) == "cpu" else None)
+
+
+def _platform(shape: Shape) -> str:
+    return "cpu" if shape.mesh.devices.flat[0].platform == "cpu" else "cuda"
 
 
 def _is_built_in(value: Any) -> bool:

@@ -1,7 +1,7 @@
 """The device program: every cell of a study, for a range of replications each."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -31,11 +31,13 @@ class Block(NamedTuple):
             yield {"replication": index, "failed": own.pop("failed") != 0, **own}
 
 
-class Packed(eqx.Module):
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Packed:
     """Measures in one array, so that one transfer brings them back."""
 
     values: Array
-    blocks: tuple[Block, ...] = eqx.field(static=True)
+    blocks: tuple[Block, ...] = field(metadata={"static": True})
     """One for each cell, in the order in which the program runs them."""
 
 
@@ -87,10 +89,13 @@ def device_function(groups: Signature, cells: int, capacity: int, mesh: Mesh) ->
     function: Any = study
     if mesh.size > 1:
         function = jax.shard_map(study, mesh=mesh, in_specs=specs, out_specs=split, check_vma=False)
-    shardings = tuple(NamedSharding(mesh, spec) for spec in specs)
-    seed = jax.ShapeDtypeStruct((), np.uint32)
-    ranges = jax.ShapeDtypeStruct((mesh.size, cells, 2), np.int32)
-    return jax.jit(function, in_shardings=shardings), (groups.shapes(), seed, ranges)
+
+    def placed(shape: Any, dtype: Any, spec: PartitionSpec = whole) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct(shape, dtype, sharding=NamedSharding(mesh, spec))
+
+    arrays = [placed(array.shape, array.dtype) for array in groups.shapes()]
+    ranges = placed((mesh.size, cells, 2), np.int32, split)
+    return jax.jit(function), (arrays, placed((), np.uint32), ranges)
 
 
 def stack(trials: Sequence[Replicable]) -> Replicable:

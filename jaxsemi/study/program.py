@@ -13,6 +13,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxsemi.core.errors import located
+from jaxsemi.core.memory import host_limit
 from jaxsemi.study.devices import Device, batch_size, cores, next_power_of_two
 from jaxsemi.study.executables import Shape, executable
 from jaxsemi.study.gradients import prepare_cell
@@ -44,6 +45,8 @@ class Program:
         for cell, name in wanted:
             self.estimators.setdefault(cell, []).append(name)
         self._cell_count = len(study.cells)
+        # XLA spreads a small batch poorly over cores, so each core runs batches of its own.
+        self._threads = cores() if len(devices) == 1 and devices[0].platform == "cpu" else 1
 
         started = time.perf_counter()
         with jax.enable_x64(self._x64):
@@ -105,13 +108,6 @@ class Program:
             )
         }
 
-    @property
-    def _threads(self) -> int:
-        """XLA spreads a small batch poorly over cores, so each core runs batches of its own."""
-        if len(self.devices) > 1 or self.devices[0].platform != "cpu":
-            return 1
-        return cores()
-
     def _group(self, study: "Study") -> list[Group]:
         alike: dict[Any, dict[int, Replicable]] = {}
         for index, names in self.estimators.items():
@@ -122,8 +118,9 @@ class Program:
         groups = []
         for members in alike.values():
             trials = list(members.values())
-            share = -(-study.replications // self.lanes)
-            batch = batch_size(trials[0].footprint(), share, self.devices[0])
+            share, footprint = -(-study.replications // self.lanes), trials[0].footprint()
+            batch = batch_size(footprint, share, self.devices[0])
+            self._threads = min(self._threads, max(2 * host_limit() // (footprint or 1), 1))
             groups.append(Group(stack(trials), tuple(members), study.batch_size or batch))
         return groups
 

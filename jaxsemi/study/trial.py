@@ -80,6 +80,10 @@ class Trial(eqx.Module):
                 f"the model's loss is {self.loss!r}, but its scalar measures are "
                 f"{', '.join(measures)}; set its `loss` to one of them"
             )
+        for name in {"estimator", "replication"}.intersection(measures):
+            raise InputError(
+                f"a measure cannot be named {name!r}, which is a column of the results"
+            )
         flagged = measures.pop("failed", 0.0) != 0
         finite = jnp.all(jnp.isfinite(jnp.stack(list(measures.values()))))
         return measures | {"failed": (flagged | ~finite).astype(float)}

@@ -1,5 +1,6 @@
 """The noise ξ of (1.1)."""
 
+import math
 from abc import abstractmethod
 from typing import Any, ClassVar
 
@@ -94,6 +95,10 @@ class OULevy(ExactNoise):
         rate, scale = known(self.jumps.drawn_rate()), known(self.jump_scale)
         if rate == 0 and scale:
             raise InputError(_NO_JUMPS)
+
+    def sizing(self) -> float | None:
+        """Only a quick reversion needs finer cells, where a basis is met by quadrature."""
+        return 2.0 ** math.ceil(math.log2(self.reversion)) if self.reversion > 64 else None
 
     def as_ou_levy(self) -> "OULevy":
         return self

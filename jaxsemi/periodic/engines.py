@@ -34,7 +34,7 @@ class SpectralEngine(eqx.Module):
         n, count = design.periods, (design if shortcut else full).available
         cells = design.samples_per_period
         if not is_trigonometric(design):
-            cells = basis_cells(design, noise.reversion)
+            cells = basis_cells(design, noise.anchor or noise.reversion)
         analysis = Analysis.prepare(signal, observation, count, cells)
         highest, route = highest_frequency(design, count, cells), observation.transform
         remainder = None

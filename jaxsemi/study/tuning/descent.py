@@ -35,6 +35,8 @@ class Descent(NamedTuple):
     height: Height
     settled: bool
     """False if the steps ran out while the objective was still falling."""
+    refusal: str | None = None
+    """Why the model refused the last step, if it did."""
 
 
 class Landscape:
@@ -44,6 +46,7 @@ class Landscape:
         self.coordinates, self._function = coordinates, function
         self.start, self._x64 = coordinates.of(start), jax.enable_x64.value
         self.visited = {self.start.tobytes(): (start, function(start))}
+        self.refusal: str | None = None
         self._unit = abs(self.visited[self.start.tobytes()][1].value) or 1.0
 
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
@@ -65,11 +68,13 @@ class Landscape:
         if not np.all(np.isfinite(target)):
             return origin
         target = np.clip(np.asarray(target, float), self.coordinates.low, self.coordinates.high)
+        if not np.array_equal(target, origin):
+            self.refusal = None
         for _ in range(MOST_RETREATS):
             try:
                 self(target)
-            except InputError:
-                target = (target + origin) / 2
+            except InputError as error:
+                target, self.refusal = (target + origin) / 2, str(error)
             else:
                 return target
         return origin
@@ -113,4 +118,4 @@ def descend(
     heights = np.array([height.value for _, height in visits])
     earlier = heights[: max(int(0.9 * len(heights)), 1)].min()
     settled = still > 0 or earlier - heights.min() <= 1e-4 * abs(earlier)
-    return Descent(*visits[heights.argmin()], settled=bool(settled))
+    return Descent(*visits[heights.argmin()], bool(settled), landscape.refusal)

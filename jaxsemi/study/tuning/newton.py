@@ -62,7 +62,7 @@ def _learn(state: Any, here: _Point, step: np.ndarray) -> _State:
     striding = descending and length > 0.99 * state.radius
     improved = here.value < state.lowest - NEGLIGIBLE * abs(here.value)
     steep = max(abs(own.gradient @ step) for own in (state.base, here)) > 0.01 * abs(state.lowest)
-    idle = 0 if improved or striding or steep else state.idle + 1
+    idle = 0 if improved or steep or (striding and length > FIRST_RADIUS / 2) else state.idle + 1
     state = state._replace(lowest=min(state.lowest, here.value), idle=idle)
     if here.value > state.base.value and not descending:
         return state._replace(radius=length / 2)
@@ -105,6 +105,8 @@ def _next_step(state: Any, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     roots = np.sqrt(np.maximum(curvatures, 1e-14))
     box = np.maximum(low, -state.radius), np.minimum(high, state.radius)
     target = -(gradient / size) @ axes / roots
-    step = lsq_linear((axes * roots).T, target, box, method="bvls", tol=1e-14).x
+    step = lsq_linear(
+        (axes * roots).T, target, box, method="bvls", tol=1e-14, max_iter=20 * len(low)
+    ).x
     worthwhile = -gradient @ step > NEGLIGIBLE * abs(state.base.value)
-    return step * (worthwhile or (np.abs(step).max() > 0.99 * state.radius and gradient.any()))
+    return step * (worthwhile or np.abs(step).max() > FIRST_RADIUS / 2)

@@ -31,6 +31,8 @@ def on_the_values(search: Search, outcome: Outcome) -> Iterator[str]:
     for path, coordinate in zip(opponent.paths, box.of(outcome.answers[-1]), strict=True):
         if coordinate > REACH / 4:
             yield f"{path}: the adversary took it very far; check its bounds and constraints."
+    if descent.refusal:
+        yield f"The search ends at the edge of what the model allows. Beyond it, {descent.refusal}"
     if not descent.settled:
         yield "The search had not settled when its steps ran out; tune again from these values."
 
@@ -51,7 +53,7 @@ def on_the_gain(
 
 
 def _remark(search: Search, outcome: Outcome, index: int) -> str | None:
-    tuner, (values, height, _) = search.tuner, outcome.descent
+    tuner, values, height = search.tuner, outcome.descent.values, outcome.descent.height
     allowed, box = tuner.ranges[index], tuner.coordinates
     point = box.of(values)
     if values[index] == tuner.start[index] and height.gradient[index] == 0:

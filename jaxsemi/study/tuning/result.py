@@ -58,6 +58,7 @@ class Tuned:
         ]
 
     def __repr__(self) -> str:
-        values = ", ".join(f"{path}={value:.4g}" for path, value in self.values.items())
-        gain = f"gain {self.gain.value:.3g} ± {self.gain.mcse:.2g}"
-        return "\n".join([f"Tuned({values}; {gain})", *self.notes])
+        found = self.values | self.least_favourable
+        parts = [f"{path}={value:.4g}" for path, value in found.items()]
+        parts += [f"gain {self.gain.value:.3g} ± {self.gain.mcse:.2g}"] * bool(self.values)
+        return "\n".join([f"Tuned({', '.join(parts)})", *self.notes])

@@ -20,7 +20,7 @@ from jaxsemi.study.batches import (
     lanes,
     split_by,
 )
-from jaxsemi.study.devices import batch_size, find_devices
+from jaxsemi.study.devices import Device, batch_size, find_devices
 from jaxsemi.study.trial import Trial, replication_keys
 
 
@@ -33,7 +33,7 @@ class Batch(NamedTuple):
 
 def mean_loss(trial: Trial, key: PRNGKeyArray, replications: int) -> tuple[Array, Array]:
     """The risk of the trial's first estimator, and how many replications did not fail."""
-    device = find_devices()[0]
+    device = _device()
     size = batch_size(trial.footprint(), -(-replications // lanes(device)), device)
     batch = Batch(eqx.Partial(_losses, trial), eqx.Partial(_log_probs, trial))
     closures = Batch(*(Closure.of(own, key, np.zeros(size, np.uint32)) for own in batch))
@@ -41,6 +41,12 @@ def mean_loss(trial: Trial, key: PRNGKeyArray, replications: int) -> tuple[Array
     if is_traced([leaf for leaf in jax.tree.leaves(closures) if id(leaf) not in visible]):
         batch = closures
     return _average(batch, key, count=replications, size=size)
+
+
+def _device() -> Device:
+    """The one that `jax.default_device` has chosen, if any."""
+    chosen = jax.default_device.value
+    return find_devices(chosen)[0] if isinstance(chosen, str | None) else chosen
 
 
 _losses = eqx.filter_jit(batch_losses)
@@ -109,7 +115,7 @@ def _sum(terms: Callable[..., Any], arguments: tuple[Any, ...], count: int, size
 
     if is_traced(arguments):
         return lane(range(count))
-    totals = in_lanes(lane, range(count), find_devices()[0])
+    totals = in_lanes(lane, range(count), _device())
     return jax.tree.map(lambda *own: np.sum(own, axis=0, dtype=own[0].dtype), *totals)
 
 

@@ -150,13 +150,15 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--observations", nargs="+", choices=OBSERVATIONS, default=OBSERVATIONS)
+    parser.add_argument("--times", type=int, default=1, help="multiplies the replications")
     chosen, failed = parser.parse_args(), False
     print("| observation | case | path | difference | study | grad | s.e. | off by | in s.e. |")
     print("|---|---|---|--:|--:|--:|--:|--:|--:|")
     for kind in chosen.observations:
         for name in chosen.cases:
-            for found in compare(CASES[name], OBSERVATIONS[kind]):
-                off, good = verdict(found, CASES[name])
+            case = CASES[name]._replace(replications=CASES[name].replications * chosen.times)
+            for found in compare(case, OBSERVATIONS[kind]):
+                off, good = verdict(found, case)
                 failed |= not good
                 figures = " | ".join(f"{figure:.4g}" for figure in found[1:])
                 print(f"| {kind} | {name} | {found.path} | {figures} | {off} |", flush=True)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import jaxsemi as js
+from jaxsemi.periodic import spreading
 from jaxsemi.periodic.fourier_noise import FourierNoise
 
 FREQUENCIES = 65
@@ -82,11 +83,11 @@ def test_traced_float32_tables_hold_for_every_reversion(p):
 
 
 @eqx.filter_jit
-def integrals_and_jumps(engine, key):
+def integrals_and_jumps(engine, train, key):
     def keep(_, piece):
-        return piece
+        return piece._replace(size=engine.jumps.factor * piece.size)
 
-    return engine(key), engine.jumps.train.fold(jax.random.split(key)[1], keep, None)
+    return engine(key), train.fold(jax.random.split(key)[1], keep, None)
 
 
 def jump_path_integrals(piece, noise, n, highest, p):
@@ -108,7 +109,8 @@ def jump_path_integrals(piece, noise, n, highest, p):
 )
 def test_skewed_jumps_match_their_own_path(route, p, highest, error):
     noise, n = js.OULevy(0.7, 0.0, 1.3, js.CompoundPoisson(2.0, js.Gamma(2.0))), 6
-    found, piece = integrals_and_jumps(prepared(noise, n, highest, p, route), jax.random.key(1))
+    engine = prepared(noise, n, highest, p, route)
+    found, piece = integrals_and_jumps(engine, noise.drive(n).jumps, jax.random.key(1))
     found = np.asarray(found)
     expected = jump_path_integrals(piece, noise, n, highest, p)
     assert np.abs(expected).max() > 1
@@ -118,7 +120,18 @@ def test_skewed_jumps_match_their_own_path(route, p, highest, error):
 
 def test_without_reversion_the_transform_is_the_plain_sum_at_every_frequency():
     noise = js.OULevy(0.0, 0.0, 1.3, js.CompoundPoisson(2.0, js.Gamma(2.0)))
-    found, piece = integrals_and_jumps(prepared(noise, 120, 64, None), jax.random.key(2))
+    engine = prepared(noise, 120, 64, None)
+    found, piece = integrals_and_jumps(engine, noise.drive(120).jumps, jax.random.key(2))
     angles = 2 * np.pi * np.outer(np.arange(1, 65), np.asarray(piece.phase) / 2**32)
     expected = np.stack([np.cos(angles), np.sin(angles)]) @ np.asarray(piece.size, float)
     assert np.abs(np.asarray(found)[:, 1:] - expected).max() < 3e-6 * np.abs(expected).max()
+
+
+def test_the_cpus_and_the_gpus_ways_to_spread_jumps_agree():
+    rng = np.random.default_rng(0)
+    jumps = np.arange(256), rng.random(256), rng.normal(size=256)
+    grids = [
+        jax.jit(add)(np.zeros(256 + spreading.WIDTH), *jumps)
+        for add in (spreading._add_windows, spreading._add_aligned_rows)
+    ]
+    np.testing.assert_allclose(*grids, atol=2e-6)

@@ -13,12 +13,12 @@ import numpy as np
 from jaxtyping import Array, Float, UInt32
 from numpy.polynomial import Chebyshev, Polynomial, legendre
 
+from jaxsemi.core.arrays import Table, namespace
 from jaxsemi.noise.train import locate
 
 WIDTH = 8
 _SHARPNESS = 2.3 * WIDTH
 _DEGREE = 8
-_ADD_WINDOWS = jax.lax.ScatterDimensionNumbers((1,), (), (0,))
 
 
 def grid_points(frequencies: int) -> int:
@@ -32,12 +32,29 @@ def spread(
     """Add jumps to a grid, which has WIDTH points to spare at its end."""
     # Without the barrier a GPU would repeat each jump's random draws for all 8 of its points.
     cell, remainder, size = jax.lax.optimization_barrier((*locate(phase, len(grid) - WIDTH), size))
-    offset = (2 * remainder - 1)[:, None]
-    kernel = 0.0
+    return jax.lax.platform_dependent(
+        grid, cell, remainder, size, cpu=_add_windows, default=_add_aligned_rows
+    )
+
+
+def _add_windows(grid: Array, cell: Array, remainder: Array, size: Array) -> Array:
+    """For a CPU, where a jump's 8 points are one vector, and a polynomial is the cheapest."""
+    offset, kernel = (2 * remainder - 1)[:, None], 0.0
     for row in _kernel_polynomials():
         kernel = kernel * offset + row
-    weights = size[:, None] * kernel
-    return jax.lax.scatter_add(grid, cell[:, None], weights, _ADD_WINDOWS, mode="promise_in_bounds")
+    return _add_at(grid, cell, size[:, None] * kernel)
+
+
+def _add_aligned_rows(grid: Array, cell: Array, remainder: Array, size: Array) -> Array:
+    """For a GPU, where four aligned points take one atomic addition."""
+    points = np.arange(WIDTH + 4).reshape(-1, 4) - WIDTH / 2
+    kernel = _kernel(points - (cell & 3)[:, None, None] + remainder[:, None, None])
+    return _add_at(grid.reshape(-1, 4), cell >> 2, size[:, None, None] * kernel).reshape(-1)
+
+
+def _add_at(grid: Array, starts: Array, windows: Array) -> Array:
+    axes = jax.lax.ScatterDimensionNumbers(tuple(range(1, windows.ndim)), (), (0,))
+    return jax.lax.scatter_add(grid, starts[:, None], windows, axes, mode="promise_in_bounds")
 
 
 def wrap(grid: Float[Array, " padded"]) -> Float[Array, " points"]:
@@ -51,8 +68,10 @@ def deconvolution(frequencies: int) -> np.ndarray:
     return np.exp(-1j * angles * (WIDTH / 2 - 1)) / _kernel_transform()(angles)
 
 
-def _kernel(distance: np.ndarray) -> np.ndarray:
-    return np.exp(_SHARPNESS * (np.sqrt(1 - (2 * distance / WIDTH) ** 2) - 1))
+def _kernel(distance: Table) -> Table:
+    """exp(β(√(1 − z²) − 1)), in a form that does not cancel; beyond its width it is under 10⁻⁸."""
+    xp, square = namespace(distance), (2 * distance / WIDTH) ** 2
+    return xp.exp(-_SHARPNESS * square / (1 + xp.sqrt(xp.maximum(1 - square, 0))))
 
 
 @cache

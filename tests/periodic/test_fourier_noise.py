@@ -85,7 +85,7 @@ def test_traced_float32_tables_hold_for_every_reversion(p):
 @eqx.filter_jit
 def integrals_and_jumps(engine, train, key):
     def keep(_, piece):
-        return piece._replace(size=engine.jumps.factor * piece.size)
+        return piece
 
     return engine(key), train.fold(jax.random.split(key)[1], keep, None)
 

@@ -34,6 +34,9 @@ def _on_cpu() -> Iterator[Line]:
         theirs = warm_seconds(lambda: section6_finufft.study(workers, 1000), 10)
     yield Line("Python, warm", ours, FINUFFT, theirs, 5)
 
+    product = warm_seconds(study.set({"observation.transform": "matmul"}).run)
+    yield Line("Python, warm, by FFT", ours, "by matrix product", product, 1)
+
     cores = section6_finufft.CORES
     _check(section6_euler.study(200, cores), study.run())
     theirs = seconds(lambda: section6_euler.study(1000, cores))
@@ -43,12 +46,12 @@ def _on_cpu() -> Iterator[Line]:
         folder = Path(scratch)
         peer = ["-m", section6_finufft.__name__, "100000", folder / "losses.npy"]
         theirs = process_usage(peer).seconds
-        for case, target in (("first", None), ("repeat", 5)):
-            options = ["--set", "replications=100000", "--out", folder / case]
+        cases = {"first": [], "repeat": [], "repeat, `--no-report`": ["--no-report"]}
+        for number, (case, options) in enumerate(cases.items()):
+            options += ["--set", "replications=100000", "--out", str(folder / str(number))]
             ours = command_usage("run", "paper", *options, cache=folder).seconds
-            yield Line(
-                f"`jaxsemi run`, 100,000 replications, {case}", ours, FINUFFT, theirs, target
-            )
+            case = f"`jaxsemi run`, 100,000 replications, {case}"
+            yield Line(case, ours, FINUFFT, theirs, 5 if number else None)
 
 
 def _on_gpu() -> Iterator[Line]:
@@ -62,6 +65,8 @@ def _on_gpu() -> Iterator[Line]:
         theirs = warm_seconds(lambda count=replications: section6_cupy.study(count), repeats)
         yield Line(f"{replications:,} replications, warm", ours, "CuPy", theirs, 2)
         yield Line(f"{replications:,} replications, warm", ours, "the goal on an H100", goal, 1)
+    product = warm_seconds(study.set({"observation.transform": "matmul"}).run, 2)
+    yield Line(f"{replications:,} replications, by FFT", ours, "by matrix product", product, 1)
 
 
 def _check(losses: np.ndarray, result: js.Result) -> None:

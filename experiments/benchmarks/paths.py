@@ -24,7 +24,6 @@ LARGER = {
 
 
 def run() -> Iterator[Line]:
-    # First, since a child process starts with its parent's peak memory.
     yield _memory()
     yield from _against_peers()
     yield from _at_ten_times_the_size()

@@ -1,4 +1,4 @@
-"""Drawing a measure against a grid path."""
+"""Drawing a measure against a grid path: lines along numbers, or a row of dots for each name."""
 
 import math
 import textwrap
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 
@@ -19,6 +20,8 @@ from jaxsemi.report.style import COLOURS, GREY, MARKERS, Picture
 MOST_PANELS = 12
 WIDE_RANGE = 4
 """Positive values whose largest is this many times their least get a logarithmic axis."""
+NAME_WIDTH = 40
+"""Names are wrapped at this many characters."""
 DASHES: Any = ("--", ":", "-.")
 _PLAIN = ticker.FuncFormatter(lambda value, _: f"{value:.7g}".replace("-", "−"))
 
@@ -28,23 +31,33 @@ def draw_chart(chart: Chart) -> Picture:
     panels = dict(list(chart.panels.items())[:MOST_PANELS])
     columns = len(panels) if len(panels) < 4 else 2 if len(panels) == 4 else 3
     rows = math.ceil(len(panels) / columns)
-    size = (6.4, 4.0) if len(panels) == 1 else (2.6 * columns + 2, 2.6 * rows + 0.9)
-    figure = Figure(figsize=size, layout="constrained")
+    width, height = (6.4, 4.0) if len(panels) == 1 else (2.6 * columns + 2, 2.6 * rows + 0.9)
     points = [point for panel in panels.values() for own in panel.values() for point in own]
     places = list(dict.fromkeys(x for x, _, _ in points))
+    named = isinstance(places[0], str)
+    if named:
+        width += 0.03 * min(max(map(len, places)), NAME_WIDTH)
+        height = rows * (0.7 + min(0.4 * len(places), 16)) + 0.6
+    figure = Figure(figsize=(width, height), layout="constrained")
     legend: dict[str, Any] = {}
     for index, (title, panel) in enumerate(panels.items()):
         axes = figure.add_subplot(rows, columns, index + 1)
-        legend |= _draw_panel(axes, chart, panel, places)
+        legend |= _draw_points(axes, chart, panel, places)
+        legend |= _draw_references(axes, chart, panel, places)
         axes.set_title("\n".join(textwrap.fill(line, 42) for line in title.splitlines()))
-        axes.set_xlabel(chart.x if index >= len(panels) - columns else "")
-        axes.set_ylabel("" if index % columns else textwrap.fill(chart.y, 36))
-        _set_x(axes, chart, places)
-        _set_y(axes, chart, [value for own in panel.values() for _, value, _ in own])
+        below, beside = (chart.y, chart.x) if named else (chart.x, chart.y)
+        axes.set_xlabel(textwrap.fill(below, 48) if index >= len(panels) - columns else "")
+        axes.set_ylabel("" if index % columns else textwrap.fill(beside, 36))
+        if named:
+            _set_names(axes, places, shown=index % columns == 0)
+        else:
+            _set_numbers(axes, chart, places)
+        values = [value for own in panel.values() for _, value, _ in own]
+        _set_values(axes.xaxis if named else axes.yaxis, chart, values)
     if chart.x == "estimator":
         legend = {name: line for name, line in legend.items() if name not in chart.series}
     if legend:
-        across = max(1, min(4, int(14 * size[0]) // (max(map(len, legend)) + 8)))
+        across = max(1, min(4, int(14 * width) // (max(map(len, legend)) + 8)))
         # A label that starts with an underscore would be dropped.
         names = [f" {name}" for name in legend]
         figure.legend(list(legend.values()), names, loc="outside lower center", ncols=across)
@@ -54,54 +67,73 @@ def draw_chart(chart: Chart) -> Picture:
     return Picture(f"{chart.measures[0]}-by-{chart.x}", caption, figure)
 
 
-def _draw_panel(axes: Axes, chart: Chart, panel: Panel, places: list[Any]) -> dict[str, Any]:
-    """Returns the legend's entries."""
+def _draw_points(axes: Axes, chart: Chart, panel: Panel, places: list[Any]) -> dict[str, Any]:
+    """The first measure, with its intervals. Returns the legend's entries."""
     named, legend = isinstance(places[0], str), {}
-
-    def arrays(points: Points) -> np.ndarray:
-        numbers = [(places.index(x) if named else x, *rest) for x, *rest in points]
-        return np.array(sorted(numbers), float).T
-
-    def colour(series: str) -> str:
-        return COLOURS[chart.series.index(series) % len(COLOURS)]
-
-    main = {series: own for (measure, series), own in panel.items() if measure == chart.measures[0]}
-    for position, (series, points) in enumerate(main.items()):
-        x, value, error = arrays(points)
-        style: Any = {"color": colour(series), "linewidth": 1.2, "markersize": 4}
+    main = _arrays(panel, chart.measures[0], places)
+    for position, (series, (place, value, error)) in enumerate(main.items()):
+        style: Any = {"color": _colour(chart, series), "linewidth": 1.2, "markersize": 4}
         marker = MARKERS[chart.series.index(series) % len(MARKERS)]
-        drawn = axes.errorbar(x, value, NORMAL_975 * error, fmt=marker + "-" * (not named), **style)
-        legend[series] = drawn.lines[0]
         # Side by side, so that equal values do not hide each other.
-        shift = (position - (len(main) - 1) / 2) * min(5 if named else 3, 20 / len(main))
-        moved = axes.transData + ScaledTranslation(shift / 72, 0, axes.figure.dpi_scale_trans)
+        shift = (position - (len(main) - 1) / 2) * min(5 if named else 3, 20 / len(main)) / 72
+        if named:
+            drawn = axes.errorbar(value, place, xerr=NORMAL_975 * error, fmt=marker, **style)
+        else:
+            drawn = axes.errorbar(place, value, NORMAL_975 * error, fmt=marker + "-", **style)
+        right, up = (0, -shift) if named else (shift, 0)
+        moved = axes.transData + ScaledTranslation(right, up, axes.figure.dpi_scale_trans)
         for artist in drawn.get_children() if chart.x != "estimator" else ():
             artist.set_transform(moved)
-
-    for index, measure in enumerate(chart.measures[1:]):
-        lines = {series: arrays(own) for (name, series), own in panel.items() if name == measure}
-        shared = len(lines) >= len(main) and len({x[:2].tobytes() for x in lines.values()}) == 1
-        dashes = DASHES[index % len(DASHES)]
-        for series, (x, value, _) in lines.items():
-            look: Any = {"color": GREY if shared else colour(series), "linewidth": 1, "zorder": 1}
-            if named or len(x) == 1:
-                half = 0.35 if named else 0.02 * abs(x)
-                axes.hlines(value, x - half, x + half, linestyles=dashes, **look)
-            else:
-                axes.plot(x, value, linestyle=dashes, **look)
-        legend[printable(measure)] = axes.plot([], [], dashes, color=GREY, linewidth=1)[0]
-    if chart.neutral is not None:
-        axes.axhline(chart.neutral, color="0.7", linewidth=0.8, zorder=0)
+        legend[series] = drawn.lines[0]
     return legend
 
 
-def _set_x(axes: Axes, chart: Chart, places: list[Any]) -> None:
-    if isinstance(places[0], str):
-        crowded = sum(map(len, places)) > (60 if len(chart.panels) == 1 else 30)
-        slant: Any = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-        axes.set_xticks(range(len(places)), [textwrap.fill(x, 28) for x in places], **slant)
-        axes.set_xlim(-0.5, len(places) - 0.5)
-        return
+def _draw_references(axes: Axes, chart: Chart, panel: Panel, places: list[Any]) -> dict[str, Any]:
+    """The other measures and the neutral value, as lines. Returns the legend's entries."""
+    named, legend = isinstance(places[0], str), {}
+    series_count = sum(measure == chart.measures[0] for measure, _ in panel)
+    for index, measure in enumerate(chart.measures[1:]):
+        lines, dashes = _arrays(panel, measure, places), DASHES[index % len(DASHES)]
+        shared = len(lines) >= series_count and len({x[:2].tobytes() for x in lines.values()}) == 1
+        for series, (place, value, _) in lines.items():
+            colour = GREY if shared else _colour(chart, series)
+            look: Any = {"color": colour, "linestyle": dashes, "linewidth": 1, "zorder": 1}
+            if named:
+                axes.vlines(value, place - 0.4, place + 0.4, **look)
+            elif len(place) == 1:
+                axes.hlines(value, 0.98 * place, 1.02 * place, **look)
+            else:
+                axes.plot(place, value, **look)
+        legend[printable(measure)] = axes.plot([], [], dashes, color=GREY, linewidth=1)[0]
+    if chart.neutral is not None:
+        rule = axes.axvline if named else axes.axhline
+        rule(chart.neutral, color="0.7", linewidth=0.8, zorder=0)
+    return legend
+
+
+def _arrays(panel: Panel, measure: str, places: list[Any]) -> dict[str, np.ndarray]:
+    """For each series, rows of places, values and standard errors. A name's place is its index."""
+
+    def numbered(points: Points) -> Points:
+        return sorted((places.index(x) if isinstance(x, str) else x, *rest) for x, *rest in points)
+
+    own = {series: points for (name, series), points in panel.items() if name == measure}
+    return {series: np.array(numbered(points), float).T for series, points in own.items()}
+
+
+def _colour(chart: Chart, series: str) -> str:
+    return COLOURS[chart.series.index(series) % len(COLOURS)]
+
+
+def _set_names(axes: Axes, names: list[str], shown: bool) -> None:
+    wrapped = [textwrap.fill(name, NAME_WIDTH, break_on_hyphens=False) for name in names]
+    axes.set_yticks(range(len(names)), wrapped)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0, labelleft=shown)
+    axes.grid(axis="y", color="0.93")
+
+
+def _set_numbers(axes: Axes, chart: Chart, places: list[float]) -> None:
     gaps = np.diff(sorted(places))
     logarithmic = _is_logarithmic(chart, "x", places) and (chart.log != "auto" or _uneven(gaps))
     if logarithmic:
@@ -113,17 +145,22 @@ def _set_x(axes: Axes, chart: Chart, places: list[Any]) -> None:
     axes.xaxis.set_major_formatter(_PLAIN)
 
 
-def _set_y(axes: Axes, chart: Chart, values: list[float]) -> None:
+def _set_values(axis: Axis, chart: Chart, values: list[float]) -> None:
     finite = [value for value in values if math.isfinite(value)]
+    sideways = axis is axis.axes.xaxis
     if finite and _is_logarithmic(chart, "y", finite) and chart.neutral != 0:
-        axes.set_yscale("log")
-        span = max(finite) / min(finite)
+        (axis.axes.set_xscale if sideways else axis.axes.set_yscale)("log")
+        # Numbers need more room side by side than one above another.
+        span = (max(finite) / min(finite)) ** (1.5 if sideways else 1)
         steps = (1,) if span > 1000 else (1, 2, 5) if span > 12 else (1, 1.5, 2, 3, 5, 7)
-        axes.yaxis.set_major_locator(ticker.LogLocator(subs=steps))
-        axes.yaxis.set_major_formatter(_PLAIN)
-        axes.minorticks_off()
-    axes.grid(axis="y", color="0.93")
-    axes.set_axisbelow(True)
+        axis.set_major_locator(ticker.LogLocator(subs=steps))
+        axis.set_major_formatter(_PLAIN)
+        axis.axes.minorticks_off()
+    elif 0 < max(map(abs, finite), default=0) < 1e-4:
+        # A common factor in the corner is easy to miss, beside a panel that has none.
+        axis.set_major_formatter(_PLAIN)
+    axis.grid(color="0.93")
+    axis.axes.set_axisbelow(True)
 
 
 def _is_logarithmic(chart: Chart, axis: str, values: Sequence[float]) -> bool:

@@ -31,6 +31,18 @@ def test_points_and_bars_are_the_figures_with_their_intervals(made_up):
     assert axes.get_xscale() == axes.get_yscale() == "log"
 
 
+def test_names_get_a_row_each_and_never_overlap(made_up):
+    names = [f"{count}*sin(2*pi*t) + 0.25*sin(6*pi*t) + 0.15*cos(14*pi*t)" for count in range(9)]
+    result = made_up(grid={"label": names})
+    (figure,) = drawn(result)
+    figure.draw_without_rendering()
+    (axes,) = figure.axes
+    values, _ = figures(result, "b", "mse")
+    np.testing.assert_allclose(axes.containers[1][0].get_xydata().T, [values, range(9)])
+    boxes = [label.get_window_extent() for label in axes.get_yticklabels()]
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
 def test_a_config_chooses_measures_references_and_axes(made_up):
     report = {"x": "size", "measures": [["empirical_se", "model_se"]], "log": "x"}
     (figure,) = drawn(made_up(grid=GRID, report=report))

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax
 import numpy as np
 
+from jaxsemi.autoregression.continuity import has_jump
 from jaxsemi.autoregression.group import generate
 from jaxsemi.autoregression.local_fit import is_function_of
 from jaxsemi.autoregression.mean import evaluate, lag_names
@@ -96,6 +97,21 @@ class Constraint:
             leading &= component == largest[-1]
         chosen = xp.asarray(signs)[xp.argmax(leading, axis=0)]
         return xp.stack(largest), xp.ones(len(lags)) if self.has_flip else chosen
+
+    def jumping(self) -> str | None:
+        """What makes a row's rank or sign jump as its lags move, if anything does."""
+
+        def folded(index: int, lags: list[np.ndarray]) -> np.ndarray:
+            conditions, signs = self.fold(np.stack(lags, axis=-1).reshape(-1, self.order))
+            return [*conditions, signs][index].reshape(lags[0].shape)
+
+        # A row that leaves a tie passes all the tied rows at once.
+        for component in self._probe(np.eye(self.order)):
+            if 0.05 < np.unique_counts(component).counts.max() / len(component) < 1:
+                return "the rank of depends_on"
+        if any(has_jump(partial(folded, index), self.order) for index in range(self.dimension + 1)):
+            return "the folding by symmetries" if self.symmetries else "depends_on"
+        return None
 
     def _conditions(self, lags: Sequence[Table]) -> Table:
         """B(x), with its components along the first axis."""

@@ -6,6 +6,7 @@ from jaxtyping import Array, Float
 
 from jaxsemi.autoregression.algebra import gram, inverse_root, regress
 from jaxsemi.autoregression.constraint import Constraint
+from jaxsemi.autoregression.continuity import if_continuous
 from jaxsemi.autoregression.least_squares import (
     Fit,
     least_squares,
@@ -36,7 +37,7 @@ def one_step(
     if constraint.is_empty:
         return weighted_least_squares(mean, lags, response, variant, start)
     lags, response = jnp.asarray(lags, float), jnp.asarray(response, float)
-    conditions, signs = constraint.fold(lags)
+    conditions, signs = constraint.fold(if_continuous(lags, constraint.jumping))
     smoother = variant.given(conditions)
     fit = least_squares(mean, lags, response, start)
     if constraint.dimension:

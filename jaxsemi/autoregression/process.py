@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from jaxsemi.autoregression.continuity import has_jump, if_continuous
 from jaxsemi.autoregression.mean import (
     LARGEST_ORDER,
     LagFunction,
@@ -17,7 +18,7 @@ from jaxsemi.autoregression.mean import (
     evaluate,
     lag_names,
 )
-from jaxsemi.autoregression.stationarity import has_jump, settling_time
+from jaxsemi.autoregression.stationarity import settling_time
 from jaxsemi.core.arrays import Table, namespace
 from jaxsemi.core.errors import InputError, located
 from jaxsemi.core.formula import Formula
@@ -96,7 +97,7 @@ class Autoregression(Component):
             return [value, *lags[:-1]], value
 
         series = jax.lax.scan(advance, [jnp.zeros(())] * order, innovations)[1]
-        return _if_continuous(series[self.discarded :], form)
+        return if_continuous(series[self.discarded :], form.jumping)
 
 
 class Form(NamedTuple):
@@ -114,6 +115,14 @@ class Form(NamedTuple):
         if isinstance(self.scale, Formula):
             return evaluate(self.scale, lags, values)
         return evaluate(self.scale, lags)
+
+    def jumping(self) -> str | None:
+        """The name of a function that is not continuous in the lags, if there is one."""
+        generic = dict(zip(self.names, np.linspace(0.37, 0.83, len(self.names)), strict=True))
+        for name, function in [("the mean", self.mean_at), ("the scale", self.scale_at)]:
+            if has_jump(partial(function, values=generic), self.mean.order):
+                return name
+        return None
 
 
 @cache
@@ -154,22 +163,3 @@ def _check_scalar(form: Form) -> None:
             raise InputError(f"{name}: the call {signature} failed: {error!r}") from error
         if shape != (2,):
             raise InputError(f"{name}: {signature} must return one number, not shape {shape[1:]}")
-
-
-@partial(jax.custom_jvp, nondiff_argnums=(1,))
-def _if_continuous(series: Array, form: Form) -> Array:
-    """The series, whose derivative is refused if it would miss the paths that cross a jump."""
-    return series
-
-
-@_if_continuous.defjvp
-def _if_continuous_jvp(form: Form, primals: Any, tangents: Any) -> tuple[Array, Array]:
-    generic = dict(zip(form.names, np.linspace(0.37, 0.83, len(form.names)), strict=True))
-    with jax.ensure_compile_time_eval():
-        for name, function in [("mean", form.mean_at), ("scale", form.scale_at)]:
-            if has_jump(partial(function, values=generic), form.mean.order):
-                raise InputError(
-                    f"the {name} jumps as the lags move, so a derivative with respect to the "
-                    "process would be biased; smooth the step with tanh, or use a grid"
-                )
-    return primals[0], tangents[0]

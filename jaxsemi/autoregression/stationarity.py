@@ -56,23 +56,3 @@ def _deciles(values: np.ndarray) -> np.ndarray:
     if deciles[0] == deciles[1] and np.abs(deciles[0]) < 1e12:
         raise InputError("the process does not move; the scale must be above 0, at x = 0 too")
     return deciles
-
-
-def has_jump(function: OfLags, order: int) -> bool:
-    """Whether bisection along a few long lines finds a step that does not shrink."""
-    directions, offsets = np.random.default_rng(0).normal(size=(2, order, 8, 1))
-    grid = np.sinh(np.linspace(-9, 9, 513))
-
-    def at(positions: np.ndarray) -> np.ndarray:
-        return np.asarray(function(list(offsets + directions * positions)))
-
-    left, widths, steps = np.tile(grid[:-1], (8, 1)), np.diff(grid), []
-    with np.errstate(all="ignore"):
-        for _ in range(14):
-            widths = widths / 2
-            low, middle, high = (at(left + count * widths) for count in range(3))
-            first, second = np.abs(middle - low), np.abs(high - middle)
-            left = left + widths * (second > first)
-            steps.append(np.maximum(first, second))
-    visible = steps[-1] > 1e-3 * (np.abs(middle) + np.nanmedian(np.abs(middle)))
-    return bool(np.any(visible & (steps[-1] > 0.6 * steps[-5])))

@@ -52,3 +52,32 @@ def test_the_risk_of_least_squares_has_the_slope_of_its_variance():
 
     # d(1 − a²)/da. One replication's derivative has a standard deviation of about 2.5.
     assert abs(jax.jacfwd(risk)(0.5) + 1) < 4.5 * 2.5 / np.sqrt(20_000)
+
+
+@pytest.mark.parametrize(
+    ("constraint", "jumps"),
+    [
+        ({"depends_on": ["x2", "x1 > 0"]}, True),
+        ({"depends_on": ["x1 + (x2 > 1)"]}, True),
+        ({"depends_on": ["maximum(x1, 0)"]}, True),
+        ({"symmetries": [["-x1", "x2", "-e"]]}, True),
+        ({"symmetries": [["-x1", "-x2", "e"]]}, True),
+        ({"symmetries": [["-x1", "x2", "e"], ["x2", "x1", "e"]]}, False),
+        ({"depends_on": lambda x: abs(x[0] - x[1])}, False),
+        ({"depends_on": [], "symmetries": [["x1", "x2", "-e"]]}, False),
+    ],
+)
+def test_a_constraint_that_jumps_is_found(constraint, jumps):
+    assert bool(js.OneStep(**constraint).constraint(order=2).jumping()) == jumps
+
+
+def test_a_jumping_constraint_refuses_the_derivative_of_the_process_alone():
+    model = js.AutoregressionModel({"mean": "a*x1", "parameters": {"a": 0.5}}, {"length": 50})
+    arguments = model, js.OneStep(depends_on=["x1 > 0"])
+
+    def loss(model, estimator):
+        return model.measure(estimator(model.simulate(jax.random.key(0))))["scaled_mse"]
+
+    with pytest.raises(js.InputError, match=r"depends_on jumps .* would be biased"):
+        jax.eval_shape(jax.jacfwd(loss, 0), *arguments)
+    assert jax.eval_shape(jax.jacfwd(loss, 1), *arguments).variant.score_penalty.shape == ()

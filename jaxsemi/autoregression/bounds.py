@@ -24,6 +24,8 @@ from jaxsemi.core.errors import InputError
 from jaxsemi.core.protocols import Statistic
 
 REPEATS, CHAINS, ROWS = 10, 1024, 128
+TAIL = 300
+"""How many of the largest terms a tail index is estimated from."""
 
 
 class NoBound(InputError):
@@ -46,6 +48,15 @@ class _Sample(NamedTuple):
     scales: Float[np.ndarray, " rows"]
     innovations: Float[np.ndarray, " rows"]
 
+    def moment(self, columns: Float[np.ndarray, "d rows"]) -> Float[np.ndarray, "d d"]:
+        """E[column·column], with each chain's mean η² as a control variate.
+
+        A heavy-tailed law keeps part of its variance in draws too rare for any sample.
+        """
+        squares = np.mean(self.innovations.reshape(CHAINS, -1) ** 2, axis=1)
+        weights = 1 + (1 - squares.mean()) * (squares - squares.mean()) / squares.var()
+        return columns * weights.repeat(len(self.scales) // CHAINS) @ columns.T / len(self.scales)
+
 
 def least_squares_variance(process: Autoregression) -> AsymptoticVariance:
     """H⁻¹ E[σ²DDᵀ] H⁻¹."""
@@ -58,8 +69,9 @@ def efficient_variance(process: Autoregression, constraint: Constraint) -> Asymp
 
 
 def _sandwich(process: Autoregression, samples: list[_Sample]) -> list[np.ndarray]:
-    breads = [_inverse(_moment(sample.derivatives)) for sample in samples]
-    fillings = [_moment(sample.derivatives * sample.scales) for sample in samples]
+    _require_finite_filling(samples)
+    breads = [_inverse(sample.moment(sample.derivatives)) for sample in samples]
+    fillings = [sample.moment(sample.derivatives * sample.scales) for sample in samples]
     return [bread @ filling @ bread for bread, filling in zip(breads, fillings, strict=True)]
 
 
@@ -78,10 +90,21 @@ def _inverse_information(
         if gain and not constraint.has_flip:
             conditions, signs = constraint.fold(sample.lags)
             unexplained = local_residuals(signs * sample.derivatives, conditions, halvings=9)
-        weighted = _moment(sample.derivatives / sample.scales)
-        return weighted + gain * _moment(unexplained / sample.scales)
+        weighted = sample.moment(sample.derivatives / sample.scales)
+        return weighted + gain * sample.moment(unexplained / sample.scales)
 
     return [_inverse(information(sample)) for sample in samples]
+
+
+def _require_finite_filling(samples: list[_Sample]) -> None:
+    """A scale that grows with the lags can give σ²D² a tail index below 1, and so no mean."""
+    if samples[0].scales.max() < 10 * samples[0].scales.mean():
+        return
+    terms = np.hstack([(sample.derivatives * sample.scales) ** 2 for sample in samples])
+    largest = np.partition(terms, -TAIL)[:, -TAIL:]
+    hill_indices = 1 / np.log(largest / largest[:, :1]).mean(axis=1)
+    if np.any(hill_indices < 0.9):
+        raise NoBound("E[σ²DDᵀ] is infinite, so least squares converges more slowly than 1/√n")
 
 
 def _require_true(constraint: Constraint, sample: _Sample) -> None:
@@ -97,10 +120,6 @@ def _is_symmetric(draws: np.ndarray) -> bool:
     angles = frequencies * draws
     odd = np.sin(angles) - angles * np.cos(angles).mean(axis=1, keepdims=True)
     return bool(np.all(np.abs(odd.mean(axis=1)) < 5 * odd.std(axis=1) / math.sqrt(len(draws))))
-
-
-def _moment(columns: np.ndarray) -> np.ndarray:
-    return columns @ columns.T / columns.shape[1]
 
 
 def _inverse(moment: np.ndarray) -> np.ndarray:

@@ -43,6 +43,12 @@ class AutoregressionEstimator(Estimator):
     @abstractmethod
     def asymptotic_variance(self, process: Autoregression) -> AsymptoticVariance: ...
 
+    def variance_if_any(self, process: Autoregression) -> AsymptoticVariance | None:
+        try:
+            return self.asymptotic_variance(process)
+        except NoBound:
+            return None
+
     def workspace(self, design: AutoregressionDesign) -> int:
         """The reals that it works in, beyond those of least squares."""
         return 0
@@ -135,7 +141,8 @@ class OneStep(AutoregressionEstimator):
 class AsymptoticVariances(NamedTuple):
     """The three variances, each at most the one before."""
 
-    least_squares: AsymptoticVariance
+    least_squares: AsymptoticVariance | None
+    """None if it is infinite, as it can be when the scale grows with the lags."""
     weighted_least_squares: AsymptoticVariance
     bound: AsymptoticVariance | None
     """None if the process violates the constraint, or the Fisher information is infinite."""
@@ -148,9 +155,8 @@ def asymptotic_variances(process: Autoregression, **constraint: Any) -> Asymptot
     >>> [round(v.trace.value, 1) for v in asymptotic_variances(process, depends_on=[])][2]
     0.4
     """
-    plain = [kind().asymptotic_variance(process) for kind in (LeastSquares, WeightedLeastSquares)]
-    try:
-        bound = OneStep(**constraint).asymptotic_variance(process)
-    except NoBound:
-        bound = None
-    return AsymptoticVariances(plain[0], plain[1], bound)
+    return AsymptoticVariances(
+        LeastSquares().variance_if_any(process),
+        WeightedLeastSquares().asymptotic_variance(process),
+        OneStep(**constraint).variance_if_any(process),
+    )

@@ -4,7 +4,6 @@ from typing import ClassVar
 
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxsemi.autoregression.bounds import NoBound
 from jaxsemi.autoregression.estimators import AutoregressionEstimator
 from jaxsemi.autoregression.least_squares import Fit
 from jaxsemi.autoregression.process import Autoregression
@@ -79,9 +78,8 @@ class AutoregressionModel(EstimandModel):
         """`bound`: the asymptotic variance that this estimator's `scaled_mse` should approach."""
         if not isinstance(estimator, AutoregressionEstimator):
             return {}
-        try:
-            variance = estimator.asymptotic_variance(self.process)
-        except NoBound:
+        variance = estimator.variance_if_any(self.process)
+        if variance is None:
             return {}
         each = {f"bound[{name}]": value for name, value in variance.by_parameter.items()}
         return {"bound": variance.trace} | each

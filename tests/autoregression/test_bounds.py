@@ -44,6 +44,19 @@ def test_there_is_no_bound_with_infinite_information():
     )
 
 
+@pytest.mark.parametrize(("growth", "finite"), [(0.1, True), (0.9, False)])
+def test_least_squares_has_a_variance_only_with_a_fourth_moment(growth, finite):
+    # E(a + √c·η)⁴ = a⁴ + 6a²c + 3c² must be below 1.
+    process = js.Autoregression("a*x1", {"a": 0.5, "c": growth}, "sqrt(1 + c*x1**2)")
+    assert (js.asymptotic_variances(process).least_squares is not None) == finite
+
+
+def test_the_variance_in_rare_draws_is_not_lost():
+    # Plain averages give 0.85.
+    process = js.Autoregression("a*x1", {"a": 0.5}, innovations=js.StudentT(2.5))
+    assert js.asymptotic_variances(process).bound.trace.value == pytest.approx(0.75, rel=0.015)
+
+
 @pytest.mark.parametrize("count", [1, 2, 3])
 def test_local_residuals_remove_a_curved_conditional_mean(count):
     *conditions, noise = np.random.default_rng(0).normal(size=(count + 1, 2**17))

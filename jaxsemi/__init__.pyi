@@ -55,6 +55,9 @@ from .periodic.linear import Pinsker as Pinsker
 from .periodic.linear import Projection as Projection
 from .periodic.linear import Weighted as Weighted
 from .periodic.model import PeriodicModel as PeriodicModel
+from .periodic.observation_kinds import Continuous as Continuous
+from .periodic.observation_kinds import Folded as Folded
+from .periodic.observation_kinds import Path as Path
 from .periodic.selection import Selection as Selection
 from .periodic.signals import Coefficients as Coefficients
 from .periodic.signals import Expression as Expression
@@ -64,9 +67,6 @@ from .periodic.sobolev import LeastFavourable as LeastFavourable
 from .periodic.sobolev import SingleCoefficient as SingleCoefficient
 from .periodic.sobolev import minimax_linear_risk as minimax_linear_risk
 from .periodic.sobolev import pinsker_constant as pinsker_constant
-from .periodic.spectral import Continuous as Continuous
-from .periodic.spectral import Folded as Folded
-from .periodic.spectral import Path as Path
 from .periodic.theory import best_fixed_risk as best_fixed_risk
 from .periodic.theory import coefficient_variances as coefficient_variances
 from .periodic.theory import exact_risk as exact_risk

@@ -16,8 +16,8 @@ from jaxsemi.periodic.claims import Claims, Topic, claims_of
 from jaxsemi.periodic.data import PeriodicData, PeriodicDesign, PeriodicEstimate
 from jaxsemi.periodic.expansion import expand
 from jaxsemi.periodic.observation import Engine, Observation
+from jaxsemi.periodic.observation_kinds import Continuous, Path
 from jaxsemi.periodic.signals import Signal
-from jaxsemi.periodic.spectral import Continuous, Path
 
 MOST_STORED_ERRORS = 513
 SERIES_SAMPLES = 128

@@ -119,11 +119,12 @@ def suspected_code(values: np.ndarray) -> float | None:
     (-999.0, None)
     """
     values = values[np.isfinite(values)]
-    coded = pd.Index(values).isin([*_CODES, *_CODES.astype(np.float32).tolist()])
-    huge = np.abs(values) >= _HUGE
-    coded |= huge & (np.abs(values[~huge]).max(initial=0) < _HUGE / 1e8)
-    others = values[~coded]
-    if not coded.any() or len(others) < 2:
+    codes = np.append(_CODES, _CODES.astype(np.float32))
+    within = codes[(values.min(initial=0) <= codes) & (codes <= values.max(initial=0))]
+    coded, sizes = np.isin(values, within), np.abs(values)
+    if (huge := sizes >= _HUGE).any() and sizes[~huge].max(initial=0) < _HUGE / 1e8:
+        coded |= huge
+    if not coded.any() or len(others := values[~coded]) < 2:
         return None
     low, high = others.min(), others.max()
     most_repeats = np.unique(others, return_counts=True)[1].max()

@@ -106,7 +106,8 @@ class CalendarPeriod(Period):
     def _cycles(self, times: Times) -> np.ndarray:
         clock = times.clock.to_numpy()
         whole = clock.astype(f"datetime64[{self.unit}]")
-        start, end = whole.astype(clock.dtype), (whole + 1).astype(clock.dtype)
+        following = whole + np.ones((), f"timedelta64[{self.unit}]")
+        start, end = whole.astype(clock.dtype), following.astype(clock.dtype)
         units = whole.astype(np.int64) + (clock - start) / (end - start)
         return (units * _MONTHS["y" if self.unit == "Y" else "mo"] - self.origin) / self.months
 

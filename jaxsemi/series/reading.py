@@ -19,7 +19,8 @@ from jaxsemi.series.times import Times
 from jaxsemi.series.wording import counted, listed
 
 Column = str | int
-_TIME_NAMES = ("t", "time", "year", "date")
+_TIME_NAMES = ("t", "time", "timestamp", "datetime", "date", "year", "jd", "mjd")
+_TIME_PARTS = ("year,month", "year,quarter", "year,week", "year,month,day", "year,month,day,hour")
 
 
 def read_series(
@@ -137,7 +138,11 @@ class _Columns:
         named = [column for column in others if plain_name(table.names[column]) in _TIME_NAMES]
         if dated and not table[dated[0]].is_unique:
             return [dated[0], *(column for column in named if column not in dated)][:2]
-        return (dated or [column for column in named if table[column].is_unique])[:1]
+        by_name = {plain_name(table.names[column]): column for column in others}
+        splits = [names.split(",") for names in _TIME_PARTS]
+        choices = [[column] for column in (*dated, *named)]
+        choices += [[by_name[name] for name in names] for names in splits if {*names} <= {*by_name}]
+        return next((chosen for chosen in choices if not table.cells.duplicated(chosen).any()), [])
 
 
 def _without_total(series: TimeSeries) -> TimeSeries:
@@ -162,7 +167,7 @@ def _hints(series: TimeSeries, table: Table) -> list[str]:
     """Where the file seems to hold more than one series."""
     if table.wide and ".." not in series.value_name:
         return ["There is a column for each month; --value JAN..DEC reads them as one series."]
-    if np.count_nonzero(np.diff(series.times.ticks) == 0) < len(series) / 4:
+    if np.count_nonzero(series.repeats) < len(series) / 4:
         return []
     for column, name in enumerate(table.names):
         levels = table[column].unique()

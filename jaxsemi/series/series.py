@@ -1,7 +1,6 @@
 """A series that is ready to fit: finite float64 values, in order of time."""
 
-import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from jaxsemi.core.errors import InputError
-from jaxsemi.series.numbers import suspected_code
 from jaxsemi.series.times import Times
 from jaxsemi.series.wording import counted, listed
 
@@ -46,17 +44,30 @@ class TimeSeries:
         return replace(self, times=times, values=values, errors=errors, rows=rows)
 
     @property
+    def repeats(self) -> np.ndarray:
+        """For each row after the first, whether it has the time of the row before."""
+        return np.diff(self.times.ticks) == 0
+
+    @property
+    def copies(self) -> np.ndarray:
+        """The `repeats` that have its value too."""
+        return self.repeats & (np.diff(self.values) == 0)
+
+    def without_copies(self) -> Self:
+        note = f"Skipped {counted(self.copies.sum(), 'row')} with an earlier row's time and value."
+        return self[np.append(True, ~self.copies)].noting(note)
+
+    @property
     def notes(self) -> list[str]:
         """Sentences for the summary of a fit."""
-        repeats = np.diff(self.times.ticks) == 0
-        if not repeats.any():
+        if not (repeats := self.repeats.sum()):
             return [*self.remarks, *self.hints]
-        copies = np.count_nonzero(repeats & (np.diff(self.values) == 0))
+        copies = self.copies.sum()
         return [
             *self.remarks,
             *self.hints,
-            f"Kept all {len(self):,} rows at {len(self) - repeats.sum():,} distinct times: "
-            f"{copies:,} repeat a time with the same value, and {repeats.sum() - copies:,} with "
+            f"Kept all {len(self):,} rows at {len(self) - repeats:,} distinct times: "
+            f"{copies:,} repeat a time with the same value, and {repeats - copies:,} with "
             "another.",
         ]
 
@@ -128,74 +139,3 @@ class TimeSeries:
     def _refuse(self, bad: np.ndarray, reason: str) -> None:
         if bad.any():
             raise InputError(f"{self.row_name(int(bad.argmax()))}: {reason}")
-
-
-def as_series(times: Any, values: Any = None, *, sigma: Any = None, tz: Any = None) -> TimeSeries:
-    """A series from times and values, from a pandas Series, or from evenly spaced values alone.
-
-    A `TimeSeries` passes through. `sigma` is one measurement error, or one for each value.
-
-    >>> as_series([2, 0, 1], [5.0, 3.0, float("nan")]).values
-    array([3., 5.])
-    """
-    if isinstance(times, TimeSeries):
-        if values is not None:
-            raise InputError("this series has its values already; name the other arguments")
-        if sigma is None and tz is None:
-            return times
-        errors = times.errors if sigma is None else _errors(sigma, len(times))
-        return replace(times, times=times.times.in_zone(tz), errors=errors).tidied()
-    frames = [given for given in (values, times) if isinstance(given, pd.Series | pd.DataFrame)]
-    if values is None:
-        values = times.squeeze("columns") if isinstance(times, pd.DataFrame) else times
-        times = values.index if isinstance(values, pd.Series) else None
-    numbers = _floats(values, "values")
-    positions = np.arange(len(numbers))
-    when = Times.of(positions if times is None else times).in_zone(tz)
-    if len(when) != len(numbers):
-        raise InputError(f"there are {len(when):,} times and {len(numbers):,} values")
-    return TimeSeries(
-        when,
-        numbers,
-        None if sigma is None else _errors(sigma, len(numbers)),
-        positions,
-        time_name=ROW if times is None else _name_of(times, "time"),
-        value_name=_name_of(values, "value"),
-        index=frames[0].index if frames else None,
-        remarks=_doubts(numbers),
-    ).tidied()
-
-
-def _doubts(values: np.ndarray) -> tuple[str, ...]:
-    code = suspected_code(values)
-    if code is None:
-        return ()
-    doubt = f"{code:.15g} looks like a code for a missing value; if it is, replace it with NaN."
-    warnings.warn(doubt, stacklevel=4)
-    return (doubt,)
-
-
-def _name_of(given: Any, default: str) -> str:
-    name = getattr(given, "name", None)
-    return default if name is None else str(name)
-
-
-def _errors(sigma: Any, count: int) -> np.ndarray:
-    errors = _floats(sigma if isinstance(sigma, Iterable) else [sigma] * count, "sigma")
-    if len(errors) != count:
-        raise InputError(f"sigma has {len(errors):,} entries for {count:,} values")
-    return errors
-
-
-def _floats(given: Any, what: str) -> np.ndarray:
-    if np.ndim(given) != 1:
-        raise InputError(f"{what}: expected one column of numbers, not shape {np.shape(given)}")
-    column = pd.Series(
-        np.asarray(given) if hasattr(given, "device") and not np.ma.isMA(given) else given
-    )
-    if column.dtype.kind in "mMc":
-        raise InputError(f"{what}: expected real numbers, not {column.dtype}; times come first")
-    try:
-        return column.to_numpy(np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{what}: expected numbers ({error})") from None

@@ -34,7 +34,7 @@ class Spacing:
 def evenly_spaced(series: TimeSeries) -> tuple[TimeSeries, Spacing]:
     """The series with one row for each time, and its spacing. Gaps are allowed, and noted.
 
-    >>> from jaxsemi.series.series import as_series
+    >>> from jaxsemi.series.arrays import as_series
     >>> months = ["2024-01", "2024-02", "2024-03", "2024-06"]
     >>> _, spacing = evenly_spaced(as_series(months, range(4)))
     >>> spacing.name, spacing.linked
@@ -64,11 +64,10 @@ def evenly_spaced(series: TimeSeries) -> tuple[TimeSeries, Spacing]:
 
 
 def _without_copies(series: TimeSeries) -> TimeSeries:
-    times = series.times
-    repeats = np.diff(times.ticks) == 0
+    times, repeats = series.times, series.repeats
     if not repeats.any():
         return series
-    differ = repeats & (np.diff(series.values) != 0)
+    differ = repeats & ~series.copies
     if differ.any():
         first = int(differ.argmax())
         advice = "remove one, choose a series with --where, or add a column to --time"
@@ -79,8 +78,7 @@ def _without_copies(series: TimeSeries) -> TimeSeries:
             f"({series.row_name(first)} and {series.row_name(first + 1)}), and lags need one value "
             f"for each time; {advice}"
         )
-    kept = series[np.r_[True, ~repeats]]
-    return kept.noting(f"Skipped {counted(repeats.sum(), 'row')} with the same time and value.")
+    return series.without_copies()
 
 
 def _clocks_went_back(repeated: pd.DatetimeIndex) -> bool:

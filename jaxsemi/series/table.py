@@ -96,10 +96,9 @@ class Table:
     def _without_blanks(self) -> Self:
         blank = np.ones(len(self.cells), bool)
         for column in self.cells:
-            if blank.any():
-                blank[blank] = (self.cells[column][blank].str.strip() == "").to_numpy()
-        if not blank.any():
-            return self
+            blank &= ((self.cells[column] == "") | self.cells[column].str.isspace()).to_numpy()
+            if not blank.any():
+                return self
         if len(self.names) == 1 and not blank.all():
             # This is how a spreadsheet writes a missing value, unless all lines are double-spaced.
             inside = slice(blank.argmin(), len(blank) - blank[::-1].argmin())

@@ -1,7 +1,6 @@
 """Delimited and aligned text. Python looks at the first lines, and Arrow reads the rest."""
 
 import csv
-import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,8 +26,8 @@ _FIRST_LINES = re.compile(rf"(?:\s*+.+){{0,{HEAD}}}")
 
 def read_text(path: Path, wanted: Sequence[str]) -> Table:
     with pa.input_stream(path) as stream:
-        readings = from_bytes(stream.read(), cp_isolation=_ENCODINGS, threshold=math.inf)
-    text = str(min(readings, key=lambda match: _ENCODINGS.index(match.encoding), default=""))
+        # A table is no prose: with no sample to judge, the library goes by what decodes.
+        text = str(from_bytes(stream.read(), steps=1, chunk_size=0, cp_isolation=_ENCODINGS).best())
     if "\0" in text:
         raise InputError("it has zero bytes, so it is damaged or not text; save it as CSV")
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -10,6 +10,7 @@ from jaxsemi.core.errors import InputError, located
 from jaxsemi.series.cells import MONTHS, bad_cell, present
 from jaxsemi.series.dates import parse_dates
 from jaxsemi.series.times import Times
+from jaxsemi.series.wording import time_name
 
 Numbers = Callable[[pd.Series], np.ndarray]
 """Reads a column of numbers with the table's own punctuation."""
@@ -17,6 +18,11 @@ Numbers = Callable[[pd.Series], np.ndarray]
 _NUMERIC = r"[-+−]?(?:\d*[.,]?\d+\.?|\d{1,3}(?:[.,'’\s]\d{3})+(?:[.,]\d+)?)(?:[eE][-+]?\d+)?"
 _PART = r"\d{1,4}(\.0*)?|[A-Za-z]{3,}\.?|[Qq]\d"
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_EVIDENT_DATE = (
+    r"(?i)\d+[-/.]\w+[-/.]\d+.*|\d{4}\W?[-qmw]\d\d?|q\d\W?\d{4}|\d\d?[-/]\d{4}"
+    r"|(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"
+    rf"|(\w+,? )?(\d+\W)?({'|'.join(MONTHS)})[a-z]*\W+\d\d?(\w\w)?\b.*"
+)
 _PARTS = {
     "year": (r"y+|yr|year|jahr", 1000, 9999),
     "quarter": (r"q|qtr|quarter", 1, 4),
@@ -60,7 +66,7 @@ def read_times(
 def holds_dates(cells: pd.Series) -> bool:
     if not _is_text(cells):
         return cells.dtype.kind == "M" or isinstance(cells.dtype, pd.PeriodDtype)
-    return _mostly(present(cells[:200]), r"(?i)\d+[-/.]\w+[-/.]\d+.*|\d{4}-?[-qm]\d\d?")
+    return _mostly(present(cells[:200]), _EVIDENT_DATE)
 
 
 def _is_text(cells: pd.Series) -> bool:
@@ -79,11 +85,30 @@ def _from_one(cells: pd.Series, numbers: Numbers, order: str | None) -> tuple[Ti
         instants, clock, notes = parse_dates(cells, order)
         return Times(instants, clock), notes
     values = numbers(cells)
-    dates = _compact_dates(values)
+    dates = _compact_dates(_undotted(values))
     if dates is None:
         return Times.of(values), []
     first = dates.notna().argmax()
-    return Times.of(dates), [f"Read times such as {values[first]:.0f} as {dates[first]}."]
+    return Times.of(dates), [
+        f"Read times such as {cells.iloc[first]} as {time_name(dates[first])}."
+    ]
+
+
+def _undotted(values: np.ndarray) -> np.ndarray:
+    """Months written 2024.01 or 01.2024, as 202401. As decimals they are uneven or unsorted."""
+    given = values[np.isfinite(values)]
+    if len(given) < 4 or not 1 < given.min() <= given.max() < 2200:
+        return values
+    month_first = given.max() < 13
+    whole, fraction = np.divmod(values, 1)
+    fraction = (fraction * (10_000 if month_first else 100)).round(6)
+    years, months = (fraction, whole) if month_first else (whole, fraction)
+    distinct = np.unique(years[np.isfinite(years)])
+    yearly = 1 < len(distinct) <= len(given) / 3 and np.ptp(distinct) < 2 * len(distinct)
+    whole_months = not (fraction % 1 > 0).any() and np.nanmin(months) >= 1
+    if not (yearly and whole_months and np.nanmax(months) <= 12 and distinct[0] >= 1600):
+        return values
+    return 100 * years + months if distinct[-1] < 2200 else values
 
 
 def _compact_dates(values: np.ndarray) -> pd.DatetimeIndex | None:

@@ -7,11 +7,14 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from jaxsemi.core.errors import InputError, unknown
 from jaxsemi.series.cells import present
 from jaxsemi.series.dates import parse_dates
 from jaxsemi.series.wording import time_name
+
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,12 @@ class Times:
             raise InputError(f"the times must be one-dimensional, not of shape {np.shape(given)}")
         given = np.asarray(given) if hasattr(given, "device") else given
         index = pd.Index(given if np.ndim(given) else np.atleast_1d(given))
+        if isinstance(index, pd.MultiIndex):
+            raise InputError("the index has several levels; keep the one that holds the times")
+        if isinstance(index, pd.CategoricalIndex):
+            index = index.astype(index.categories.dtype)
+        if isinstance(index.dtype, pd.ArrowDtype):
+            index = pd.Index(pa.array(index).to_pandas())
         if isinstance(index, pd.PeriodIndex):
             index = index.to_timestamp()
         if isinstance(index, pd.TimedeltaIndex):
@@ -40,13 +49,7 @@ class Times:
             index = pd.Index(index.to_numpy(np.float64, na_value=np.nan))
             return cls(index, index)
         if not isinstance(index, pd.DatetimeIndex):
-            if index.inferred_type in (
-                "integer",
-                "floating",
-                "mixed-integer-float",
-                "decimal",
-                "empty",
-            ):
+            if index.inferred_type in _NUMBERS:
                 return cls.of(index.astype(np.float64))
             instants, clock, _ = parse_dates(present(pd.Series(index)))
             return cls(instants, clock)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from jaxsemi import InputError
-from jaxsemi.series.series import as_series
+from jaxsemi.series.arrays import as_series
 
 
 def table(cells, separator):

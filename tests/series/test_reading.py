@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from jaxsemi import InputError, read_series
-from jaxsemi.series.series import as_series
+from jaxsemi.series.arrays import as_series
 
 TIMES = pd.date_range("2022-03-11", periods=8, freq="12h", name="time")
 FRAME = pd.DataFrame({"time": TIMES, "site": ["a", "b"] * 4, "value": np.arange(8) * 1.125})
@@ -89,7 +89,53 @@ def test_times_are_used_even_if_they_are_not_named(read):
     text = "when,value\n2024-01-04,3\n2024-01-02,2\n2024-01-01,1\n"
     assert list(read(text, time=None).values) == [1, 2, 3]
     assert list(read(text, time="none").values) == [3, 2, 1]
-    assert not read("year,quarter,value\n1959,1,5\n1959,2,6\n", time=None).timed
+    assert not read("year,site,value\n1959,1,5\n1959,2,6\n", time=None).timed
+
+
+MONTHS = pd.date_range("2019-01", periods=30, freq="MS")
+
+
+@pytest.mark.parametrize(
+    ("header", "form"),
+    [
+        ("Month", "%b %Y"),
+        ("Month", "%m/%Y"),
+        ("Day", "%d %B %Y"),
+        ("Day", '"%A, %B %d, %Y"'),
+        ("Datum", "%Y%m%d"),
+        ("year,month", "%Y,%m"),
+        ("Date", "%Y.%m"),
+        ("Date", "%m.%Y"),
+    ],
+)
+def test_unnamed_times_put_the_newest_row_last(read, header, form):
+    rows = [f"{month:{form}},{number}.5\n" for number, month in enumerate(MONTHS)]
+    series = read(f"{header},value\n" + "".join(rows[::-1]), time=None)
+    assert list(series.times.clock) == list(MONTHS)
+    assert list(series.values) == list(np.arange(30) + 0.5)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [2000 + np.arange(40) / 4, 2000.08 + np.arange(40), 1.01 + np.arange(900) / 100],
+    ids=["quarters", "years", "hundredths"],
+)
+def test_decimal_times_are_not_taken_for_months(read, times):
+    series = read("time,value\n" + "".join(f"{time:.2f},1.5\n" for time in times))
+    np.testing.assert_allclose(series.times.clock, times)
+
+
+def test_pandas_columns_are_matched_by_label():
+    frame = FRAME.assign(error=1 + FRAME.value)
+    series = as_series(frame.time, frame.value[::-1], sigma=frame.error.sample(8, random_state=0))
+    assert list(series.values) == list(series.errors - 1) == list(frame.value)
+
+
+@pytest.mark.parametrize("dtype", ["timestamp[us, tz=Europe/Berlin][pyarrow]", "category"])
+def test_the_storage_of_an_index_does_not_matter(dtype):
+    times = TIMES.tz_localize("Europe/Berlin")
+    labels = as_series(pd.Series(np.arange(8), times.astype(dtype))).times.labels
+    assert list(map(str, labels)) == list(map(str, times))
 
 
 def test_repeats_are_kept_and_the_order_of_the_rows_does_not_matter():

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from jaxsemi import InputError
-from jaxsemi.series.series import as_series
+from jaxsemi.series.arrays import as_series
 from jaxsemi.series.spacing import evenly_spaced
 
 

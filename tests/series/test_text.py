@@ -143,6 +143,12 @@ def test_labels_in_the_first_column_are_no_footer(read, labels):
     assert list(read("kind,time,value\n" + "".join(rows)).values) == [5, 6, 7, 8, 9, 10]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("name", ["€", "°C", "Höhe – Ø"])
+def test_a_short_file_keeps_its_one_special_character(read, encoding, name):
+    assert read(CSV.replace("value", name).encode(encoding), 2, 1).value_name == name
+
+
 def test_compressed_text(tmp_path):
     (path := tmp_path / "data.csv.gz").write_bytes(gzip.compress(CSV.encode()))
     assert_same(read_series(path, "value", "time"))

@@ -17,7 +17,7 @@ from jaxsemi.core.errors import InputError
 from jaxsemi.core.memory import require_memory
 from jaxsemi.fit.ar.compiling import compiled
 from jaxsemi.fit.ar.equations import Process, standardised
-from jaxsemi.fit.ar.weights import LatestLags, affordable_lags
+from jaxsemi.fit.ar.weights import LatestLags, affordable_sieve
 
 PLAIN, WEIGHTED, ONE_STEP = "least-squares", "weighted-least-squares", "one-step"
 
@@ -120,12 +120,12 @@ def _run(model: Model, lags: np.ndarray, response: np.ndarray) -> tuple[dict[str
     def call(function: Callable[..., Any], **arguments: Any) -> Any:
         program = compiled(function, lags.size, *{"constraint"}.intersection(arguments), "mean")
         with jax.enable_x64(True):
-            return jax.device_get(program(model.mean, lags, response, **arguments))
+            return jax.tree.map(np.asarray, program(model.mean, lags, response, **arguments))
 
     tries = (call(_least_squares, start=start) for start in model.starts)
     plain, design = min(tries, key=lambda tried: (tried[0].failed, tried[0].variances[0]))
     _check(plain, PLAIN, model)
-    start, variant = plain.parameters, LatestLags(affordable_lags(*lags.shape))
+    start, variant = plain.parameters, affordable_sieve(*lags.shape)
     fits = {PLAIN: plain, WEIGHTED: call(weighted_least_squares, variant=variant, start=start)}
     if not (constraint := model.constraint).is_empty:
         # To leave out some of what the law depends on would be to declare another constraint.

@@ -19,8 +19,8 @@ from jaxsemi.fit.ar.estimates import Estimation, Model, estimate, linear_mean
 from jaxsemi.fit.ar.influence import driving_observations
 from jaxsemi.fit.ar.order import choose_order, default_largest
 from jaxsemi.fit.ar.result import ARFit
-from jaxsemi.fit.ar.weights import affordable_lags
-from jaxsemi.series.series import as_series
+from jaxsemi.fit.ar.weights import affordable_sieve
+from jaxsemi.series.arrays import as_series
 from jaxsemi.series.wording import counted
 
 LARGEST_ORDER = 100
@@ -64,6 +64,8 @@ def fit_ar(
     >>> fit.order, fit.observations, fit.parameters.index.tolist()
     (1, 299, ['intercept', 'ar1'])
     """
+    if np.ndim(order):
+        raise InputError("the second argument is the order; write fit_ar(values, times=times)")
     for name, number in ("order", order), ("max_order", max_order):
         if number is not None and (
             not isinstance(number, Integral) or not 0 < number <= LARGEST_ORDER
@@ -93,7 +95,7 @@ def fit_ar(
         without, warning = _without_drivers(process, model, drivers, others)
         warnings.append(warning)
     notes = process.series.notes + ([choice.note] if choice else [])
-    if (used := affordable_lags(len(estimation.ends), order)) < order:
+    if (used := affordable_sieve(len(estimation.ends), order).count) < order:
         notes.append(f"To save memory, the weights depend on the latest {counted(used, 'lag')}.")
     return ARFit(process, model, estimation, tests, choice, drivers, without, notes, warnings)
 

@@ -76,7 +76,7 @@ def _rounded(values: Sequence[float], error: float) -> list[str]:
         return [f"{value:.6g}" for value in values]
     decimals = 2 - math.floor(math.log10(error))
     if -9 <= decimals <= 7 and np.abs(values).max() < 1e15:
-        return [f"{value:.{max(decimals, 0)}f}" for value in values]
+        return [f"{value:z.{max(decimals, 0)}f}" for value in values]
     digits = np.clip(np.nan_to_num(np.log10(np.abs(values) / error + 1e-9)), 0, 13).astype(int) + 2
     return [f"{value:.{count}e}" for value, count in zip(values, digits, strict=True)]
 

@@ -1,5 +1,6 @@
 """Keeping the estimate of σ²(x) within memory on a very long series."""
 
+from functools import cache
 from typing import Any
 
 from jaxsemi.autoregression.sieve import Sieve
@@ -21,7 +22,8 @@ class LatestLags(Variant):
         return Sieve().footprint(length, min(conditions, self.count))
 
 
-def affordable_lags(length: int, order: int) -> int:
-    """All of them, unless the series has hundreds of thousands of rows."""
+@cache
+def affordable_sieve(length: int, order: int) -> LatestLags:
+    """It has all the lags, unless the series has hundreds of thousands of rows."""
     within = (k for k in range(order, 1, -1) if Sieve().footprint(length, k) <= _MOST_REALS)
-    return next(within, 1)
+    return LatestLags(next(within, 1))

@@ -9,9 +9,9 @@ from jaxsemi.core.errors import InputError, unknown
 from jaxsemi.fit.periodic.methods import METHODS
 from jaxsemi.fit.periodic.result import PeriodicFit
 from jaxsemi.fit.periodic.sampling import FEWEST_ROWS, Observations, quantile
+from jaxsemi.series.arrays import as_series
 from jaxsemi.series.periods import period_for
-from jaxsemi.series.series import TimeSeries, as_series
-from jaxsemi.series.wording import counted
+from jaxsemi.series.series import TimeSeries
 
 WILD = 1e6
 
@@ -57,12 +57,8 @@ def fit_periodic(
 
 def _without_copies(series: TimeSeries) -> TimeSeries:
     """Rows that were merely written twice would pass for proof that there is no noise."""
-    repeats = np.diff(series.times.ticks) == 0
-    copies = repeats & (np.diff(series.values) == 0)
-    if copies.sum() <= max(0.9 * repeats.sum(), len(series) / 20):
-        return series
-    note = f"Skipped {counted(int(copies.sum()), 'row')} with an earlier row's time and value."
-    return series[np.append(True, ~copies)].noting(note)
+    many = series.copies.sum() > max(0.9 * series.repeats.sum(), len(series) / 20)
+    return series.without_copies() if many else series
 
 
 def _elapsed(series: TimeSeries, cycles: np.ndarray) -> np.ndarray:

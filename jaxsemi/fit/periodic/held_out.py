@@ -14,15 +14,15 @@ ROWS_A_CYCLE_FOR_SHAPE = 6
 
 
 class HeldOut(NamedTuple):
-    """Root mean square errors on held-out cycles, for the fit and for a constant.
+    """Root mean square errors on held-out cycles, for the fit and for its trend alone.
 
     The shape errors first take out each cycle's mean error. They are NaN for a sparse series.
     """
 
     rmse: float
-    constant_rmse: float
+    trend_rmse: float
     shape_rmse: float
-    constant_shape_rmse: float
+    trend_shape_rmse: float
     rows: int
 
 
@@ -40,7 +40,8 @@ def hold_out(method: Method, observations: Observations) -> HeldOut | None:
             fit = method(observations.take(seen))
         except InputError:
             continue
-        misses[:, held] = values[held] - fit(cycles[held]), values[held] - values[seen].mean()
+        predicted, periodic = fit(cycles[held]), fit(cycles[held], trend=False)
+        misses[:, held] = values[held] - [predicted, predicted - periodic + periodic.mean()]
     tested = ~np.isnan(misses[0])
     if not tested.any():
         return None

@@ -74,12 +74,12 @@ class Sampling:
         """The start and end of each stretch of phases that the sampling avoids.
 
         It is several times the usual spacing or over a quarter of the cycle, and it is too
-        long to be left empty by chance.
+        long to be left empty by chance. What a series shorter than a period misses is no chance.
         """
         starts, lengths = self._stretches
         # Rows close together in time count as one visit.
         visits = 2 + np.count_nonzero(np.diff(np.floor(20 * self.cycles)))
-        by_chance = 1 - (1e-3 / visits) ** (1 / (visits - 1))
+        by_chance = 1 - (1e-3 / visits) ** (1 / (visits - 1)) if self.span > 1 else 0.0
         empty = lengths > max(min(2.5 * self.spacing, 0.26), by_chance, 0.02)
         return list(
             zip(starts[empty].tolist(), ((starts + lengths) % 1)[empty].tolist(), strict=True)

@@ -71,7 +71,7 @@ def describe(fit: "PeriodicFit") -> str:
         return (
             f"{number:.{max(digits, 1)}g}"
             if abs(decimals) > 6
-            else f"{number:.{max(decimals, 0)}f}"
+            else f"{number:z.{max(decimals, 0)}f}"
         )
 
     lines = {
@@ -116,23 +116,23 @@ def _jumps(fit: "PeriodicFit", jumps: dict[str, Any]) -> str:
 def _held_out(fit: "PeriodicFit") -> str:
     if fit.held_out is None:
         return "too few cycles to check"
-    rmse, constant, shape, constant_shape, _ = fit.held_out
-    overall = f"RMSE {rmse:.4g}, against {constant:.4g} for a constant"
+    rmse, trend, shape, trend_shape, _ = fit.held_out
+    overall = f"RMSE {rmse:.4g}, against {trend:.4g} for the trend alone"
     if math.isnan(shape):
         return overall
-    return f"{overall}; within cycles {shape:.4g}, against {constant_shape:.4g}"
+    return f"{overall}; within cycles {shape:.4g}, against {trend_shape:.4g}"
 
 
 def _cautions(fit: "PeriodicFit", facts: dict[str, Any]) -> list[str]:
     gaps = [f"{gap['from']} to {gap['to']}" for gap in facts["phases_without_data"]]
     check = fit.held_out
     no_gain = check and (
-        check.shape_rmse > 0.99 * check.constant_shape_rmse
-        or (math.isnan(check.shape_rmse) and check.rmse > 0.99 * check.constant_rmse)
+        check.shape_rmse > 0.99 * check.trend_shape_rmse
+        or (math.isnan(check.shape_rmse) and check.rmse > 0.99 * check.trend_rmse)
     )
     cautions = {
         f"There are no data from {listed(gaps, 7)}: the curve is withheld there.": gaps,
-        "On held-out cycles the curve hardly beats a constant; check the period.": no_gain,
+        "On held-out cycles the curve adds little to the trend; check the period.": no_gain,
         "With under five cycles the bands cannot allow for a shape that varies.": facts["cycles"]
         < 4.5,
         f"Detail finer than {MOST_HARMONICS} harmonics is not resolved.": (

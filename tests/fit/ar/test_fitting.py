@@ -11,8 +11,8 @@ from jaxsemi.fit.ar.equations import Process
 from jaxsemi.fit.ar.estimates import estimate
 from jaxsemi.fit.ar.influence import driving_observations
 from jaxsemi.fit.ar.order import choose_order
-from jaxsemi.fit.ar.weights import affordable_lags
-from jaxsemi.series.series import as_series
+from jaxsemi.fit.ar.weights import affordable_sieve
+from jaxsemi.series.arrays import as_series
 from tests.checks import assert_mean, assert_mean_differs
 
 BOTH = ["independent", "symmetric"]
@@ -202,7 +202,7 @@ def test_pandas_in_and_out_and_the_saved_files(simulate, tmp_path, months):
 
 
 def test_only_very_long_series_weight_by_fewer_lags():
-    assert (affordable_lags(30_000, 30), affordable_lags(10**7, 30)) == (30, 1)
+    assert [affordable_sieve(rows, 30).count for rows in (30_000, 10**7)] == [30, 1]
 
 
 NOISE = np.random.default_rng(12).normal(size=402)
@@ -219,6 +219,8 @@ NOISE = np.random.default_rng(12).normal(size=402)
         (NOISE, {"transform": "log"}, "position 0: .* no logarithm"),
         (NOISE, {"transform": "logdiff"}, "did you mean 'log-diff'"),
         (NOISE, {"order": 1.5}, "whole number"),
+        (NOISE, {"order": NOISE}, "times=times"),
+        ("sales.csv", {}, "read_series"),
         (NOISE, {"order": 0}, "whole number"),
         (NOISE, {"constraint": "symetric"}, "did you mean 'symmetric'"),
         (NOISE, {"constraint": "independent", "depends_on": "x1"}, "depend on nothing"),

@@ -208,7 +208,19 @@ def test_the_held_out_check_follows_its_definition():
     check = js.fit_periodic(HOURS, values, 1).held_out
     assert check.rmse == pytest.approx(np.sqrt(np.mean(misses**2)))
     assert check.shape_rmse == pytest.approx(np.sqrt(misses.reshape(20, 24).var(axis=1).mean()))
-    assert "check the period" in js.fit_periodic(HOURS, values, 0.77).summary()
+
+
+@pytest.mark.parametrize("step", [1, 9])
+@pytest.mark.parametrize("slope", [0, 1])
+def test_a_trend_does_not_hide_a_wrong_period(step, slope):
+    times, values = HOURS[::step], (noisy(HOURS) + slope * HOURS)[::step]
+    assert "check the period" in js.fit_periodic(times, values, 0.77).summary()
+    assert "check the period" not in js.fit_periodic(times, values, 1).summary()
+
+
+def test_what_less_than_one_period_does_not_reach_is_withheld():
+    cycles = np.linspace(0, 0.6, 100)
+    assert js.fit_periodic(cycles, noisy(cycles), 1).gaps == [(0.6, 0)]
 
 
 def test_selection_is_the_estimator_of_the_studies():

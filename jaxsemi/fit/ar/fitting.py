@@ -1,6 +1,6 @@
 """`fit_ar`: from a series and the user's options to a fit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from functools import cache
 from numbers import Integral
 from typing import Any
@@ -64,7 +64,7 @@ def fit_ar(
     >>> fit.order, fit.observations, fit.parameters.index.tolist()
     (1, 299, ['intercept', 'ar1'])
     """
-    if np.ndim(order):
+    if isinstance(order, Sized) and not isinstance(order, str):
         raise InputError("the second argument is the order; write fit_ar(values, times=times)")
     for name, number in ("order", order), ("max_order", max_order):
         if number is not None and (

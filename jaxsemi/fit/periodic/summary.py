@@ -74,13 +74,14 @@ def describe(fit: "PeriodicFit") -> str:
             else f"{number:z.{max(decimals, 0)}f}"
         )
 
+    modulo = "" if series.times.dated else f", modulo {fit.period.text}"
     lines = {
         "Data": f"{counted(len(series), 'row')} over {facts['cycles']:,.1f} cycles, "
         f"{series.times.name(0)} to {series.times.name(-1)}",
         "Level": value(facts["level"]) + " over the phases with data" * bool(fit.gaps),
         "Range": value(facts["range"]),
-        "Peak": f"{value(facts['peak']['value'])} at {facts['peak']['at']}",
-        "Trough": f"{value(facts['trough']['value'])} at {facts['trough']['at']}",
+        "Peak": f"{value(facts['peak']['value'])} at {facts['peak']['at']}{modulo}",
+        "Trough": f"{value(facts['trough']['value'])} at {facts['trough']['at']}{modulo}",
         "Trend": f"changes by {value(facts['trend_change'])} from the first row to the last",
         "Noise": _noise(fit),
         "Jumps": _jumps(fit, facts["jumps"]),

@@ -79,8 +79,10 @@ class Sampling:
         starts, lengths = self._stretches
         # Rows close together in time count as one visit.
         visits = 2 + np.count_nonzero(np.diff(np.floor(20 * self.cycles)))
-        by_chance = 1 - (1e-3 / visits) ** (1 / (visits - 1)) if self.span > 1 else 0.0
-        empty = lengths > max(min(2.5 * self.spacing, 0.26), by_chance, 0.02)
+        by_chance = 1 - (1e-3 / visits) ** (1 / (visits - 1))
+        unreached = (self.span < 1) & (starts == np.round(self.phases[-1], 6) % 1)
+        empty = lengths > max(min(2.5 * self.spacing, 0.26), 0.02)
+        empty &= unreached | (lengths > by_chance)
         return list(
             zip(starts[empty].tolist(), ((starts + lengths) % 1)[empty].tolist(), strict=True)
         )

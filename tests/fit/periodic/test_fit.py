@@ -219,7 +219,7 @@ def test_a_trend_does_not_hide_a_wrong_period(step, slope):
 
 
 def test_what_less_than_one_period_does_not_reach_is_withheld():
-    cycles = np.linspace(0, 0.6, 100)
+    cycles = np.append([0, 0.6], np.random.default_rng(0).uniform(0, 0.6, 60))
     assert js.fit_periodic(cycles, noisy(cycles), 1).gaps == [(0.6, 0)]
 
 

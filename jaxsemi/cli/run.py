@@ -68,12 +68,12 @@ def run_into(out: Path | None, study: "Study", **options: Any) -> "Result":
     from jaxsemi.study.store.design import OtherDesign
     from jaxsemi.study.store.folder import default_folders
 
-    folders = default_folders(study.name)
-    while out is None:
+    for tried, folder in enumerate(default_folders(study.name) if out is None else ()):
         try:
-            return study.run(out=next(folders), **options)
+            return study.run(out=folder, **options)
         except OtherDesign as refusal:
-            say(f"Skipped: {refusal.args[0]}")
+            if not tried:
+                say(f"Skipped: {refusal.args[0]}")
     return study.run(out=out, **options)
 
 

@@ -1,6 +1,6 @@
 """`jaxsemi simulate`: one replication as a data file."""
 
-import tempfile
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +8,7 @@ import typer
 
 from jaxsemi.cli.options import Config, Settings, load_study, say
 from jaxsemi.core.errors import InputError, located
+from jaxsemi.study.store.files import replacing
 
 HEADER = b"time,value\n"
 
@@ -26,6 +27,8 @@ def simulate(
     study = load_study(config, settings)
     try:
         _refuse_to_replace_other_data(out)
+        if out.suffix.lower() not in ("", ".csv", ".txt"):
+            raise InputError(f"{out}: the series is written as CSV; end the name in .csv")
         with jax.enable_x64(study.precision == "float64"), located(config):
             key = jax.random.fold_in(jax.random.key(study.seed), replication)
             times, values = study.cells[0].model.series(key)
@@ -51,7 +54,5 @@ def _write(out: Path, times: Any, values: Any) -> None:
         raise InputError("the simulated series is not finite; check the model's parameters")
     table = pa.table({"time": np.asarray(times), "value": np.asarray(values)})
     out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".unfinished-") as folder:
-        staged = Path(folder) / out.name
-        pyarrow.csv.write_csv(table, staged, pyarrow.csv.WriteOptions(quoting_header="none"))
-        staged.replace(out)
+    with replacing(out, f"simulate-{os.getpid()}") as file:
+        pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(quoting_header="none"))

@@ -27,6 +27,10 @@ def find_config(name: str | Path) -> Path:
         return path
     if str(name) in bundled:
         return bundled[str(name)]
+    if path.is_dir():
+        raise InputError(f"{name} is a folder; give a TOML file, or a name from `jaxsemi configs`")
+    if Path(f"{path}.toml").is_file():
+        raise InputError(f"{name}: no such file; did you mean {name}.toml?")
     if path.suffix or len(path.parts) > 1:
         hint = f"; the bundled config is named {path.stem!r}" if path.stem in bundled else ""
         raise InputError(f"{name}: no such file{hint}")

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,11 @@ from jaxsemi.config.bundled import find_config
 from jaxsemi.core.errors import InputError, at_key, located, unknown
 from jaxsemi.core.interval import Interval
 from jaxsemi.core.own_code import CODE_FOLDERS, files_in
-from jaxsemi.core.parameters import construct, declarations
-from jaxsemi.core.protocols import Model
+from jaxsemi.core.parameters import REQUIRED, construct, declarations
+from jaxsemi.core.protocols import Estimator, Model
 from jaxsemi.core.registry import find_kind
 from jaxsemi.core.values import convert
+from jaxsemi.study.cells import first_point
 from jaxsemi.study.study import Study
 
 
@@ -46,7 +48,25 @@ def from_config(config: Mapping[str, Any]) -> Study:
             raise unknown("key", key, declarations(model) | declarations(Study))
     if isinstance(own.get("grid"), Mapping):
         own["grid"] = _dotted(own["grid"])
+        if isinstance(own.get("estimators"), Mapping):
+            tables = own["estimators"].items()
+            own["estimators"] = {n: _completed(n, table, own["grid"]) for n, table in tables}
     return construct(Study, own | {"model": construct(model, given | rest)})
+
+
+def _completed(name: str, table: Any, grid: Mapping[str, Any]) -> Any:
+    """An estimator's table, with the first cell's value for a required key that the grid gives."""
+    if not isinstance(table, Mapping):
+        return table
+    with at_key(f"estimators.{name}"):
+        declared = declarations(find_kind(Estimator, table.get("kind")))
+    point = first_point({axis: row for axis, row in grid.items() if isinstance(row, list)})
+    return {
+        key: point[path]
+        for key, declaration in declared.items()
+        for path in (f"estimators.*.{key}", f"estimators.{name}.{key}")
+        if declaration.default is REQUIRED and path in point
+    } | dict(table)
 
 
 def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
@@ -60,11 +80,23 @@ def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
         path, separator, text = (part.strip() for part in setting.partition("="))
         if not (path and separator):
             raise InputError(f"--set {setting}: expected PATH=VALUE, such as noise.diffusion=0.3")
-        try:
-            changes[path] = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            changes[path] = text
+        with located(f"--set {setting}"):
+            changes[path] = _value(text)
     return changes
+
+
+def _value(text: str) -> Any:
+    with suppress(tomllib.TOMLDecodeError):
+        return tomllib.loads(f"value = {text}")["value"]
+    with suppress(ValueError):
+        if "." in text:  # TOML has no .5 and no 5.
+            return float(text)
+    if text.startswith(("[", "{")):
+        raise InputError(
+            "it is not a TOML list or table; text in one needs quotes that the shell keeps, "
+            """as in --set 'gradients=["noise.diffusion"]'"""
+        )
+    return text
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -73,7 +105,9 @@ def _read(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InputError("it is not UTF-8 text, as TOML must be; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"it is not valid TOML: {error}") from None
+        hint = '; write text in straight quotes, as "periodic", and a number as 0.5'
+        hint *= str(error).startswith("Invalid value")
+        raise InputError(f"it is not valid TOML: {error}{hint}") from None
     except OSError as error:
         raise InputError(f"it cannot be read: {error.strerror}") from None
 

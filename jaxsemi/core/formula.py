@@ -66,6 +66,8 @@ class Formula:
             try:
                 tree = ast.parse(" ".join(text.split()), mode="eval").body
                 names = frozenset(_names_in(tree))
+            except InputError:
+                raise
             except (SyntaxError, ValueError) as error:
                 raise InputError(f"it cannot be read ({error.args[0]})") from None
             except RecursionError:
@@ -94,6 +96,11 @@ def _names_in(node: ast.expr) -> list[str]:
             operands = [left, right]
         case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
             operands = [operand]
+        case ast.Compare(left, _, rest) if any(map(_is_logical, [left, *rest])):
+            # Python reads t > 0.2 & t < 0.5 as t > (0.2 & t) < 0.5.
+            raise InputError("put each comparison in brackets, as in (t > 0.2) & (t < 0.5)")
+        case ast.BoolOp():
+            raise InputError("'and' and 'or' are not allowed; write (t > 0.2) & (t < 0.5), or |")
         case ast.Compare(left, ops, rest) if all(type(op) in _OPERATORS for op in ops):
             operands = [left, *rest]
         case ast.Call(ast.Name(id=name), operands, []):
@@ -107,6 +114,10 @@ def _names_in(node: ast.expr) -> list[str]:
                 "and functions such as sin(t) and where(t < 0.5, 1, 0)"
             )
     return [name for operand in operands for name in _names_in(operand)]
+
+
+def _is_logical(node: ast.expr) -> bool:
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitAnd | ast.BitOr)
 
 
 def _evaluate(node: Any, values: Mapping[str, Table], xp: Any) -> Table:

@@ -1,5 +1,7 @@
 """A model that is one plain function."""
 
+from collections import OrderedDict
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -20,7 +22,7 @@ class ModelOfFunction(EstimandModel, FromFunction):
         # `out_axes=None` proves that it does not depend on the key. The unused data are compiled
         # away.
         keys = jax.random.split(jax.random.key(0), 1)
-        unmapped = jax.vmap(lambda key: self._pair(key)[1], out_axes=None)
+        unmapped = jax.vmap(self._estimand_in_order, out_axes=None)
         try:
             return unmapped(keys)
         except ValueError as error:
@@ -30,6 +32,11 @@ class ModelOfFunction(EstimandModel, FromFunction):
                 f"{type(self).__name__}: the estimand must not depend on the key; "
                 "return (data, estimand), with the estimand made from parameters alone"
             ) from None
+
+    def _estimand_in_order(self, key: PRNGKeyArray) -> Any:
+        """JAX would sort a dict's keys, and an estimate may be a vector in their written order."""
+        estimand = self._pair(key)[1]
+        return OrderedDict(estimand) if isinstance(estimand, Mapping) else estimand
 
     def _pair(self, key: PRNGKeyArray) -> tuple[Any, Any]:
         pair = self.apply(key)

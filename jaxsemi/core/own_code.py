@@ -89,7 +89,11 @@ def blaming_own_code() -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        frames = [step for step in traceback.walk_tb(error.__traceback__) if _is_own(step[0])]
+        steps = list(traceback.walk_tb(error.__traceback__))
+        frames = [step for step in steps if _is_own(step[0])]
+        if isinstance(error, jax.errors.TracerArrayConversionError):
+            # The estimator may be such as `numpy.median` itself.
+            frames = frames or [step for step in steps if _is_untraceable(step[0])][:1]
         if not frames:
             raise
         code, number = frames[-1][0].f_code, frames[-1][1]
@@ -113,6 +117,10 @@ def is_installed(file: str | None) -> bool:
 def _is_own(frame: FrameType) -> bool:
     file = frame.f_globals.get("__file__")
     return not is_installed(file) if file else frame.f_globals.get("__name__") == "__main__"
+
+
+def _is_untraceable(frame: FrameType) -> bool:
+    return frame.f_globals.get("__name__", "").startswith(("numpy.", "scipy."))
 
 
 def _is_library(name: str) -> bool:

@@ -24,6 +24,16 @@ class FromFunction(Component):
     inputs: ClassVar[int] = 1
     """How many leading arguments the caller supplies, such as the data."""
 
+    def __post_init__(self) -> None:
+        for name, declaration in declarations(type(self)).items():
+            value = getattr(self, name)
+            if declaration.annotation is int and isinstance(value, float) and value % 1:
+                raise InputError(
+                    f"{name}: expected a whole number, not {value}; to make it a real, "
+                    f"write it in {type(self).__name__}'s arguments as {name}: float"
+                )
+        super().__post_init__()
+
     def apply(self, *inputs: Any) -> Any:
         values = {name: getattr(self, name) for name in declarations(type(self))}
         return type(self).function(*inputs, **values)

@@ -23,7 +23,7 @@ from jaxsemi.core.errors import InputError, at_key, unknown
 from jaxsemi.core.interval import Interval, Range
 from jaxsemi.core.own_code import blaming_own_code
 from jaxsemi.core.registry import find_kind
-from jaxsemi.core.values import Vector, convert
+from jaxsemi.core.values import Vector, a_member_of, convert
 
 REQUIRED: Any = dataclasses.MISSING
 
@@ -129,7 +129,7 @@ class Component(eqx.Module):
     @classmethod
     def function_base(cls) -> Any:
         """The `FromFunction` member of this family, if it has one."""
-        raise InputError(f"a plain function cannot be a {family_name(cls)}")
+        raise InputError(f"a plain function cannot be {a_member_of(cls)}")
 
     @classmethod
     def build(cls, given: Any) -> Self:
@@ -138,17 +138,15 @@ class Component(eqx.Module):
             return given
         if isinstance(given, str):
             given = {"kind": given}
-        if callable(given) and not isinstance(given, Component | type):
+        if isinstance(given, type):
+            raise InputError(f"{given.__name__} is a class; call it, as in {given.__name__}(...)")
+        if callable(given) and not isinstance(given, Component):
             return cls.adapt(given)
         if not isinstance(given, Mapping):
-            raise InputError(f"expected a {family_name(cls)} as a table or a name, not {given!r}")
+            raise InputError(f"expected {a_member_of(cls)} as a table or a name, not {given!r}")
         arguments = dict(given)
         chosen = find_kind(cls, arguments.pop("kind", None))
         return construct(chosen, arguments)
-
-
-def family_name(family: type) -> str:
-    return family.__name__.lower()
 
 
 @cache

@@ -1,12 +1,13 @@
 """Reading and replacing parameters by dotted path, such as `noise.jumps.rate` or `weights[3]`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 
 from jaxsemi.core.errors import InputError, at_key, unknown
+from jaxsemi.core.own_functions import FromFunction
 from jaxsemi.core.parameters import Component, Declaration, construct, declarations
 from jaxsemi.core.registry import find_kind, kind_of, reference_to
 from jaxsemi.core.values import Word
@@ -73,6 +74,24 @@ def describe(value: Any) -> Any:
     return np.asarray(value).tolist() if hasattr(value, "dtype") else value
 
 
+def unknown_key(key: str, children: Mapping[str, Any]) -> InputError:
+    """The error for a key that is not there, with its full path if it is further down.
+
+    >>> print(unknown_key("rate", {"noise": {"jumps": {"rate": 1.0}}}))
+    unknown key 'rate'; did you mean 'noise.jumps.rate'?
+    """
+    for path in _paths_below(children):
+        if path.endswith(f".{key}"):
+            return InputError(f"unknown key {key!r}; did you mean {path!r}?")
+    return unknown("key", key, children)
+
+
+def _paths_below(node: Any) -> Iterator[str]:
+    for name, child in _children(node).items() if isinstance(node, Component | Mapping) else ():
+        yield name
+        yield from (f"{name}.{rest}" for rest in _paths_below(child))
+
+
 def _is_named(component: Component) -> bool:
     """False for a fixed section of a config, which has no kinds to choose from."""
     return hasattr(component, "kind") or type(component).__base__ is not Component
@@ -91,7 +110,7 @@ def _children(node: Any) -> dict[str, Any]:
 def _child(node: Any, step: str) -> Any:
     children = _children(node)
     if step not in children:
-        raise unknown("key", step, children)
+        raise unknown_key(step, children)
     return children[step]
 
 
@@ -111,7 +130,7 @@ def _replace(node: Any, changes: dict[Steps, Any], family: Any) -> Any:
     for step in dict.fromkeys(path[0] for path in changes):
         below = {path[1:]: value for path, value in changes.items() if path[0] == step}
         if step not in children | declared and not (isinstance(node, Mapping) and () in below):
-            raise unknown("key", step, children | declared)
+            raise unknown_key(step, dict.fromkeys(declared) | children)
         with at_key(step):
             child = children[step] if step in children else _default(declared.get(step))
             children[step] = _replace(child, below, _member_family(declared.get(step)))
@@ -131,5 +150,5 @@ def _member_family(declaration: Declaration | None) -> Any:
 
 
 def _family(component: Component) -> type:
-    ancestors = type(component).__mro__
+    ancestors = [own for own in type(component).__mro__ if own is not FromFunction]
     return ancestors[ancestors.index(Component) - 1]

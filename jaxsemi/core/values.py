@@ -46,9 +46,14 @@ def convert(value: Any, annotation: Any, allowed: Interval) -> Any:
         return Word(value)
     if origin is tuple and _is_sequence(value):
         items = value.tolist() if hasattr(value, "tolist") else value
-        return tuple(convert(item, members[0], allowed) for item in items)
+        plain = (item.tolist() if isinstance(item, np.generic) else item for item in items)
+        return tuple(convert(item, members[0], allowed) for item in plain)
+    if origin is tuple and members[0] is str and isinstance(value, str):
+        return (value,)
+    if annotation is str and type(value) in (int, float):
+        return str(value)  # Such as the formula in `scale = 2`.
     if origin is dict and isinstance(value, Mapping):
-        return {key: _entry(key, item, members[1], allowed) for key, item in value.items()}
+        return {str(key): _entry(key, item, members[1], allowed) for key, item in value.items()}
     if Callable in (origin, annotation) and (callable(value) or _names_object(value)):
         return value if callable(value) else import_object(value)
     if hasattr(annotation, "build"):
@@ -73,7 +78,13 @@ def in_words(annotation: Any) -> str:
         return " or ".join(f'"{member}"' for member in members)
     plain = {float: "a number", int: "a whole number", str: "text", bool: "true or false"}
     plain |= {tuple: "a list", dict: "a table", Callable: "a function"}  # type: ignore[dict-item]
-    return plain.get(origin or annotation) or f"a {annotation.__name__.lower()}"
+    return plain.get(origin or annotation) or a_member_of(annotation)
+
+
+def a_member_of(family: type) -> str:
+    """Such as `a model` or `an estimator`."""
+    name = family.__name__.lower()
+    return f"{'an' if name[0] in 'aeiou' else 'a'} {name}"
 
 
 def _wrong_type(value: Any, annotation: Any) -> _WrongType:

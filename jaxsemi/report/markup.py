@@ -14,6 +14,9 @@ from jaxsemi.report.digits import Digits
 from jaxsemi.report.tables import glance, heading
 from jaxsemi.study.result import Result
 
+MARK = "Written by jaxsemi, which replaces this file. Edit a copy."
+"""A comment in every report."""
+
 _LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"}
 _LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "]": "{]}", "*": "{*}"}
@@ -84,4 +87,5 @@ def _environment(suffix: str) -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    environment.globals["mark"] = MARK
     return environment

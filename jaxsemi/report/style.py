@@ -1,6 +1,7 @@
 """What all figures share."""
 
 import io
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -57,6 +58,7 @@ class Picture:
 
     def _saved(self, **options: Any) -> bytes:
         buffer = io.BytesIO()
-        with styled():
+        with styled(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # A name in another script.
             self.figure.savefig(buffer, **options)
         return buffer.getvalue()

@@ -24,9 +24,12 @@ def write_report(result: Result, folder: str | Path, format: str = "html") -> Pa
     if format not in FILES:
         raise unknown("format", format, FILES)
     from jaxsemi.report.contents import Contents
-    from jaxsemi.report.markup import render
+    from jaxsemi.report.markup import MARK, render
 
-    report, path = Contents.of(result), Path(folder).expanduser() / FILES[format]
+    path = Path(folder).expanduser() / FILES[format]
+    if path.is_file() and MARK.encode() not in path.read_bytes():
+        raise InputError(f"{path} is not a report by jaxsemi, and would be overwritten; move it")
+    report = Contents.of(result)
     write_pictures(report.pictures, path.parent)
     _write(path, render(path.name, report=report).encode())
     return path

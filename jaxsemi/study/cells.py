@@ -3,7 +3,8 @@
 import itertools
 import json
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,7 @@ from jaxsemi.core.protocols import Estimator, Model
 
 Grid = Mapping[str, Sequence[Any]]
 MOST_CELLS = 10_000
+_NEW_ESTIMATOR = re.compile(r"estimators\.([^.*]+)(\.kind)?")
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,10 @@ class Cell:
 
     def get(self, path: str) -> Any:
         """The value at a path; for a default that depends on the design, its value here."""
-        name, rest = self.owners(path)[0]
-        owner = self.model if name is None else self.estimators[name].resolved(self.model.design())
-        return paths.get(owner, rest) if rest else owner
+        values = [self._get(name, rest) for name, rest in self.owners(path)]
+        if any(paths.describe(value) != paths.describe(values[0]) for value in values[1:]):
+            raise InputError("the estimators have different values here; name each in place of *")
+        return values[0]
 
     def declaration(self, path: str) -> Declaration:
         name, rest = self.owners(path)[0]
@@ -45,19 +48,26 @@ class Cell:
 
     def replace(self, changes: Mapping[str, Any]) -> "Cell":
         """The cell with new values, which may be traced."""
+        added = [found[1] for path in changes if (found := _NEW_ESTIMATOR.fullmatch(path))]
         grouped: dict[str | None, dict[str, Any]] = {}
         for path, value in changes.items():
-            for name, rest in self.owners(path, may_be_new=True):
+            for name, rest in self.owners(path, added):
                 grouped.setdefault(name, {})[rest] = value
         model = paths.replace(self.model, grouped.pop(None)) if None in grouped else self.model
         estimators = dict(self.estimators)
         for name, own in grouped.items():
             with at_key(f"estimators.{name}"):
-                whole = Estimator.build(own.pop("") if "" in own else estimators[str(name)])
-                estimators[str(name)] = paths.replace(whole, own)
+                whole = own.pop("", estimators.get(str(name)))
+                if whole is None:
+                    whole, own = own, {}
+                estimators[str(name)] = paths.replace(Estimator.build(whole), own)
         return Cell(model, estimators, self.point)
 
-    def owners(self, path: str, may_be_new: bool = False) -> list[tuple[str | None, str]]:
+    def places(self, path: str) -> list[tuple[str | None, ...]]:
+        """What a path names, in a form that is the same however the path is spelled."""
+        return [(name, *(paths.steps(rest) if rest else ())) for name, rest in self.owners(path)]
+
+    def owners(self, path: str, added: Collection[str] = ()) -> list[tuple[str | None, str]]:
         """The estimators that a path is in (None for the model), each with the rest of it."""
         head, _, rest = path.partition(".")
         if head != "estimators":
@@ -73,9 +83,13 @@ class Cell:
             if owners := [name for name in declared if key in declared[name]]:
                 return [(name, rest) for name in owners]
             raise unknown("key", key, sorted(set().union(*declared.values())))
-        if may_be_new and name and not rest:
-            return [(name, "")]
+        if name in added:
+            return [(name, rest)]
         raise unknown("estimator", name, self.estimators)
+
+    def _get(self, name: str | None, rest: str) -> Any:
+        owner = self.model if name is None else self.estimators[name].resolved(self.model.design())
+        return paths.get(owner, rest) if rest else owner
 
 
 def axis_paths(axis: str) -> list[str]:
@@ -92,17 +106,20 @@ def expand(base: Cell, grid: Grid) -> list[Cell]:
     count = math.prod(map(len, grid.values()))
     if count > MOST_CELLS:
         raise InputError(f"grid: {count:,} cells is over the limit of {MOST_CELLS:,}")
-    if len(set(grid_paths(grid))) < len(grid_paths(grid)):
-        raise InputError("grid: a path is on more than one axis")
+    with located("grid"):
+        _refuse_overlap(base, grid)
     cells = []
     for settings in itertools.product(*(_settings(axis, grid[axis]) for axis in grid)):
         point = {path: value for setting in settings for path, value in setting.items()}
         with located("grid"):
             cell = base.replace(point)
-            if cell.estimators.keys() != base.estimators.keys():
-                raise unknown("estimator", list(cell.estimators)[-1], base.estimators)
         cells.append(Cell(cell.model, cell.estimators, point))
     return cells
+
+
+def first_point(grid: Grid) -> dict[str, Any]:
+    """Each path's value in the first cell."""
+    return {path: value for axis in grid for path, value in _settings(axis, grid[axis])[0].items()}
 
 
 def grid_columns(cells: Sequence[Cell]) -> dict[str, list[Any]]:
@@ -114,6 +131,16 @@ def grid_columns(cells: Sequence[Cell]) -> dict[str, list[Any]]:
         plain = any(types <= alike for alike in ({int, float}, {str}, {bool}))
         columns[path] = values if plain else [json.dumps(value) for value in values]
     return columns
+
+
+def _refuse_overlap(base: Cell, grid: Grid) -> None:
+    """One of the two values would be shown in the results, and the other used."""
+    taken: dict[Any, str] = {}
+    for path in grid_paths(grid):
+        for place in base.places(path):
+            if place in taken:
+                raise InputError(f"{path} is on more than one axis, once as {taken[place]}")
+            taken[place] = path
 
 
 def _settings(axis: str, values: Sequence[Any]) -> list[dict[str, Any]]:

@@ -12,6 +12,7 @@ from jaxtyping import PRNGKeyArray
 
 from jaxsemi.core.arrays import Table
 from jaxsemi.core.errors import InputError, located
+from jaxsemi.core.parameters import Component
 from jaxsemi.study.cells import Cell
 from jaxsemi.study.differences import differenced_paths, either_side
 from jaxsemi.study.linearised import Linearised, linearise, trial_of
@@ -27,8 +28,9 @@ def real_paths(cell: Cell, paths: Sequence[str]) -> list[str]:
             if isinstance(value, Mapping):
                 found += real_paths(cell, [f"{path}.{name}" for name in value])
             elif not (eqx.is_inexact_array(value) and cell.declaration(path).differentiable):
+                shown = "a table" if isinstance(value, Component) else repr(value)
                 raise InputError(
-                    f"it cannot be differentiated: it is {value!r}, not a real parameter; "
+                    f"it cannot be differentiated: it is {shown}, not a real parameter; "
                     "give it a real value if it takes one, or compare its values in a grid"
                 )
             else:

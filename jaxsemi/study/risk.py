@@ -5,11 +5,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import equinox as eqx
 import jax
+import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxsemi.core.arrays import is_traced
-from jaxsemi.core.errors import at_key
+from jaxsemi.core.errors import InputError, at_key
 from jaxsemi.core.interval import Interval
 from jaxsemi.core.protocols import Estimator, Model
 from jaxsemi.core.steps import has_own_code
@@ -38,6 +40,8 @@ def risk(
     """
     with at_key("replications"):
         replications = convert(replications, int, Interval.parse("[1, 2e9]"))
+    if not (eqx.is_array(key) and key.ndim == (key.dtype == np.uint32)):
+        raise InputError("key: expected one random key, such as jax.random.key(0)")
     model, estimators = Model.build(model), {"estimator": Estimator.build(estimator)}
     prepare = partial(Trial.prepare, model, estimators)
     average = partial(mean_loss, key=key, replications=replications)

@@ -29,7 +29,7 @@ class Shard(NamedTuple):
 
     @classmethod
     def parse(cls, given: str | tuple[int, int]) -> "Shard":
-        text = given if isinstance(given, str) else "/".join(map(str, given))
+        text = "/".join(map(str, given)) if isinstance(given, tuple | list) else str(given)
         found = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", text)
         if not found or int(found[1]) >= int(found[2]):
             raise InputError(f"--shard {text}: expected I/K with I from 0 to K - 1, such as 0/4")

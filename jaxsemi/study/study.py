@@ -11,7 +11,8 @@ from jaxsemi.core import paths
 from jaxsemi.core.errors import InputError, at_key, located, unknown
 from jaxsemi.core.parameters import Component, declarations, parameter
 from jaxsemi.core.protocols import Estimator, Model
-from jaxsemi.study.cells import Cell, axis_paths, expand, grid_paths
+from jaxsemi.study.cells import Cell, expand, grid_paths
+from jaxsemi.study.changes import changed
 from jaxsemi.study.devices import describe_devices, find_devices
 from jaxsemi.study.gradients import real_paths
 from jaxsemi.study.presentation import Presentation
@@ -79,6 +80,11 @@ class Study(Component):
         if self.report.x not in (None, *grid_paths(self.grid)):
             with at_key("report.x"):
                 raise unknown("grid path", self.report.x, grid_paths(self.grid))
+        for path in grid_paths(self.grid):
+            if path in declarations(Study).keys() - declarations(type(self.model)):
+                raise InputError(
+                    f"grid: {path} is the same in every cell; run a study for each value"
+                )
         for cell in self.cells:
             with located("gradients"):
                 real_paths(cell, self.gradients)
@@ -95,26 +101,7 @@ class Study(Component):
 
     def set(self, changes: Mapping[str, Any]) -> "Study":
         """A copy with new values at a config's paths, each of which leaves the grid."""
-        own: dict[str, Any] = {}
-        in_cell: dict[str, Any] = {}
-        grid = dict(self.grid)
-        for path, value in changes.items():
-            head, _, rest = path.partition(".")
-            if head == "grid" and rest:
-                grid[rest.strip("\"'")] = value
-            elif head in declarations(Study) and not (head == "estimators" and rest):
-                own[path] = value
-            else:
-                if head != "estimators" and head not in declarations(type(self.model)):
-                    raise unknown("key", head, declarations(Study) | declarations(type(self.model)))
-                in_cell[path] = value
-                grid = _without(grid, path)
-        cell = Cell(self.model, self.estimators).replace(in_cell)
-        worst_over = [path for path in self.worst_over if path in grid_paths(grid)]
-        updated = {"model": cell.model, "estimators": cell.estimators, "grid": grid}
-        if self.report.x not in (None, *grid_paths(grid)):
-            updated["report.x"] = None
-        return paths.replace(self, updated | {"worst_over": worst_over} | own)
+        return changed(self, changes)
 
     def config(self) -> dict[str, Any]:
         """The config that gives this study, with every default written out."""
@@ -188,24 +175,3 @@ class Study(Component):
         seconds["total"] = ended - started
         run = describe_run(describe_devices(program.devices), 1, seconds, rows)
         return Result(self, samples, run | {"complete": True})
-
-
-def _without(grid: Mapping[str, Any], path: str) -> dict[str, Any]:
-    """The grid with a path, and everything under it, taken off its axes."""
-    kept = {}
-    for axis, values in grid.items():
-        names = axis_paths(axis)
-        left = [i for i, name in enumerate(names) if not f"{name}.".startswith(f"{path}.")]
-        if len(left) == len(names):
-            kept[axis] = values
-        elif left:
-            rows = [[row[i] for i in left] if len(left) > 1 else row[left[0]] for row in values]
-            distinct = [row for i, row in enumerate(rows) if row not in rows[:i]]
-            kept[", ".join(names[i] for i in left)] = distinct
-    for name in grid_paths(kept):
-        if path.startswith(f"{name}."):
-            raise InputError(
-                f"{path}: the grid replaces all of {name}, so this would have no effect; "
-                f"set {name} as a whole, or edit the grid"
-            )
-    return kept

@@ -97,10 +97,7 @@ class Trial(eqx.Module):
         """Roughly how many bytes one replication works in."""
         own = getattr(self.simulation, "footprint", None)
         if own is None:
-            key = jax.eval_shape(jax.random.key, 0)
-            data = eqx.filter_eval_shape(
-                lambda model, key: model.simulate(key), self.simulation, key
-            )
+            data = _shapes_of_data(self.simulation)
             own = 32 * sum(getattr(leaf, "size", 0) for leaf in jax.tree.leaves(data))
         return own + sum(getattr(estimator, "footprint", 0) for estimator in self.estimators)
 
@@ -108,6 +105,20 @@ class Trial(eqx.Module):
 def replication_keys(key: PRNGKeyArray, indices: Array) -> PRNGKeyArray:
     """Replication i has the same key in every cell, batch and shard."""
     return jax.vmap(jax.random.fold_in, (None, 0))(key, indices)
+
+
+def _shapes_of_data(simulation: Simulation) -> Any:
+    """Refuses data that ignore the key, which would be the same in every replication."""
+    trace = eqx.filter_make_jaxpr(lambda key, model: model.simulate(key))
+    closed, shapes, _ = trace(jax.eval_shape(jax.random.key, 0), simulation)
+    key, steps = closed.jaxpr.invars[0], closed.jaxpr.eqns
+    used = [*closed.jaxpr.outvars, *(value for step in steps for value in step.invars)]
+    if not any(value is key for value in used):
+        raise InputError(
+            "the model does not use its key, so every replication would have the same data; "
+            "draw with js.normal(key, shape) or jax.random, not with NumPy or a key of your own"
+        )
+    return shapes
 
 
 def _same(first: Any, second: Any) -> bool:

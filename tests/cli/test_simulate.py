@@ -47,3 +47,8 @@ def test_other_files_are_left_alone(tmp_path, name):
     with pytest.raises(js.InputError, match="change --out"):
         simulate("paper", tmp_path / name)
     assert (tmp_path / "notes.csv").read_text() == "day,rain\n1,2\n"
+
+
+def test_a_name_that_promises_another_format_is_refused(tmp_path):
+    with pytest.raises(js.InputError, match="written as CSV"):
+        simulate("paper", tmp_path / "series.parquet")

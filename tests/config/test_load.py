@@ -54,6 +54,9 @@ def test_other_spellings_give_the_same_study(text, written):
         ("[100, 200, 500, 1000]", "[100, 0]", r"grid: observation\.periods: 0 is outside"),
         ("[100, 200, 500, 1000]", "[100, 100]", "listed twice"),
         ("[100, 200, 500, 1000]", "[]", "the list is empty"),
+        ('"observation.periods"', "periods", "did you mean 'observation.periods'"),
+        ('"observation.periods"', "seed", "grid: seed is the same in every cell"),
+        ('"periodic"', "periodic", "line 2.*straight quotes"),
         ("[100, 200, 500, 1000]", "100", "expected a list"),
     ],
 )
@@ -87,3 +90,35 @@ def test_a_setting_can_add_an_axis_or_an_estimator():
     settings = ["grid.noise.reversion=[0, 2]", 'estimators.d5={kind="projection", dimension=5}']
     study = js.load("paper", parse_settings(settings))
     assert (len(study.cells), list(study.estimators)[-1]) == (8, "d5")
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        (
+            ["noise.diffusion=.3", "noise.reversion=2."],
+            {"noise.diffusion": 0.3, "noise.reversion": 2},
+        ),
+        (["signal.formula=1"], {"signal.formula": "1"}),
+        (["gradients=noise.diffusion"], {"gradients": ["noise.diffusion"]}),
+        (
+            ["estimators.d.kind=projection", "estimators.d.dimension=5"],
+            {"estimators.d": js.Projection(5)},
+        ),
+    ],
+)
+def test_settings_are_read_as_people_type_them(typed, meant):
+    assert js.load("paper", parse_settings(typed)).config() == js.load("paper", meant).config()
+
+
+def test_a_list_whose_quotes_the_shell_took_is_explained():
+    with pytest.raises(js.InputError, match="quotes that the shell keeps"):
+        parse_settings(["gradients=[noise.diffusion]"])
+
+
+@pytest.mark.parametrize("owner", ["d", "*"])
+def test_a_required_key_may_be_given_by_the_grid_alone(owner, written):
+    text = f"""model = "periodic"
+        estimators.d.kind = "projection"
+        grid."estimators.{owner}.dimension" = [3, 5]"""
+    assert [cell.estimators["d"].dimension for cell in js.load(written(text)).cells] == [3, 5]

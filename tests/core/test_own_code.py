@@ -139,3 +139,36 @@ def test_the_tutorial_agrees_with_theory():
     precision, error = figures(result, "huber", "relative_precision")
     assert precision[0] == pytest.approx(0.95, abs=4.5 * error[0] + 0.005)
     assert_figures(result, "huber", "coverage", 0.95, slack=0.01)
+
+
+def test_a_vector_estimate_follows_the_order_in_which_the_estimands_are_written():
+    def line(key):
+        return js.normal(key), {"slope": 2.0, "intercept": -1.0}
+
+    result = js.Study(line, {"exact": lambda _: np.array([2.0, -1.0])}, replications=2).run()
+    assert result.replications["mse"].tolist() == [0, 0]
+
+
+def test_data_that_ignore_the_key_are_refused():
+    def from_numpy(key):
+        return np.random.default_rng().normal(size=4), 0.0
+
+    with pytest.raises(js.InputError, match="does not use its key"):
+        js.Study(from_numpy, {"mean": np.mean}).run()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"estimators.mine": "numpy:median"}, "use jax.numpy in place of NumPy"),
+        ({"size": 0.5}, "as size: float"),
+    ],
+)
+def test_what_jax_needs_is_explained(config, changes, message):
+    with pytest.raises(js.InputError, match=message):
+        js.load(config(SCALED), changes).run()
+
+
+def test_a_seed_is_no_key():
+    with pytest.raises(js.InputError, match=r"jax\.random\.key\(0\)"):
+        js.risk(js.PeriodicModel(), js.Projection(3), key=0)

@@ -11,6 +11,7 @@ from jaxsemi.cli.main import main
 from jaxsemi.report.contents import Contents
 from jaxsemi.report.digits import Digits
 from jaxsemi.report.markup import render
+from jaxsemi.report.writing import FILES
 
 OUR_TAGS = """html head meta title style body h1 h2 h3 p b nav a figure figcaption img div pre code
     table caption thead tbody tr th td"""
@@ -103,3 +104,14 @@ def run_command(*arguments):
     with pytest.raises(SystemExit) as stopped:
         main(list(map(str, arguments)))
     return stopped.value.code
+
+
+@pytest.mark.parametrize(("format", "name"), FILES.items())
+def test_a_report_replaces_a_report_and_nothing_else(made_up, tmp_path, format, name):
+    result = made_up(report={"measures": ["none"]})
+    for _ in range(2):
+        js.write_report(result, tmp_path, format)
+    (tmp_path / name).write_text("My paper")
+    with pytest.raises(js.InputError, match="would be overwritten"):
+        js.write_report(result, tmp_path, format)
+    assert (tmp_path / name).read_text() == "My paper"

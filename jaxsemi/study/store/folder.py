@@ -19,10 +19,10 @@ from jaxsemi.study.store.files import as_json, write_json
 from jaxsemi.study.store.fingerprint import fingerprint
 from jaxsemi.study.store.parts import Block, Layout, has_layout, read_part, write_part
 from jaxsemi.study.store.record import (
-    FIGURES,
     FORMAT,
     PARTS,
     RECORD,
+    ROWS,
     TABLE,
     read_record,
     write_summary,
@@ -31,7 +31,7 @@ from jaxsemi.study.store.record import (
 if TYPE_CHECKING:
     from jaxsemi.study.study import Study
 
-OUTPUTS = (TABLE, FIGURES, PARTS, "report.html", "figures")
+OUTPUTS = (TABLE, ROWS, PARTS, "report.html", "figures")
 
 
 def default_folders(name: str) -> Iterator[Path]:

@@ -11,7 +11,7 @@ from jaxsemi.study.store.files import write_csv, write_json
 from jaxsemi.study.summary import Row
 
 FORMAT = 1
-RECORD, TABLE, FIGURES, PARTS = "run.json", "summary.csv", "summary.json", "replications"
+RECORD, TABLE, ROWS, PARTS = "run.json", "summary.csv", "summary.json", "replications"
 
 
 def read_record(folder: Path) -> dict[str, Any]:
@@ -41,13 +41,15 @@ def write_summary(folder: Path, result: Result, record: Mapping[str, Any]) -> No
     rows = ([*(own[row.cell] for own in labels.values()), *row[1:]] for row in result.rows)
     write_csv(folder / TABLE, [*labels, *Row._fields[1:]], rows)
     figures = {"rows": result.rows, "caveats": result.caveats}
-    write_json(folder / FIGURES, {"of": _subject(result, record)} | figures)
+    write_json(folder / ROWS, {"of": _subject(result, record)} | figures)
 
 
 def read_summary(folder: Path, result: Result) -> tuple[list[Row], dict[int, list[str]]] | None:
     """The stored rows and caveats, if they are those of just these replications."""
-    path = folder / FIGURES
-    stored = json.loads(path.read_bytes()) if path.is_file() else {}
+    try:
+        stored = json.loads((folder / ROWS).read_bytes())
+    except (OSError, ValueError):
+        return None
     if stored.get("of") != _subject(result, result.run):
         return None
     rows = [Row(*row) for row in stored["rows"]]

@@ -65,3 +65,9 @@ def test_what_is_no_result_gets_one_message(tmp_path, record, message):
         (tmp_path / "run.json").write_text(record)
     with pytest.raises(js.InputError, match=message):
         js.open_result(tmp_path)
+
+
+def test_a_damaged_summary_is_worked_out_again(tmp_path):
+    folder = shutil.copytree(FORMAT_1, tmp_path / "copy")
+    (folder / "summary.json").write_text("{")
+    assert js.open_result(folder).rows[0] == pytest.approx(js.open_result(FORMAT_1).rows[0])

@@ -96,7 +96,9 @@ class Autoregression(Component):
             value = form.mean_at(lags, self.parameters) + noise
             return [value, *lags[:-1]], value
 
-        series = jax.lax.scan(advance, [jnp.zeros(())] * order, innovations)[1]
+        # On a GPU each pass of the loop costs a launch, which takes far longer than a step.
+        unroll = 1 if jax.default_backend() == "cpu" else 16
+        series = jax.lax.scan(advance, [jnp.zeros(())] * order, innovations, unroll=unroll)[1]
         return if_continuous(series[self.discarded :], form.jumping)
 
 
@@ -122,6 +124,18 @@ class Form(NamedTuple):
         for name, function in [("the mean", self.mean_at), ("the scale", self.scale_at)]:
             if has_jump(partial(function, values=generic), self.mean.order):
                 return name
+        if self.mean.is_linear:
+            return None
+        # A kink that θ moves, as in maximum(x1 - c, 0), is a jump in D.
+        theta = np.array([generic[name] for name in self.mean.names])
+        derivatives = jax.jit(self.mean.derivatives)
+
+        def derivative(index: int, lags: list[Table]) -> Table:
+            return np.asarray(derivatives(theta, np.stack(lags, axis=-1)))[index]
+
+        for index, name in enumerate(self.mean.names):
+            if has_jump(partial(derivative, index), self.mean.order):
+                return f"the mean's derivative in {name}"
         return None
 
 

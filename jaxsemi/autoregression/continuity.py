@@ -45,5 +45,7 @@ def has_jump(function: OfLags, order: int) -> bool:
             first, second = np.abs(middle - low), np.abs(high - middle)
             left = left + widths * (second > first)
             steps.append(np.maximum(first, second))
-    visible = steps[-1] > 1e-3 * (np.abs(middle) + np.nanmedian(np.abs(middle)))
+    # The size near the origin keeps rounding in a vanishing tail from passing for a step.
+    sizes = np.abs(middle)
+    visible = steps[-1] > 1e-3 * (sizes + np.nanmean(sizes[:, np.abs(grid[1:]) < 3]))
     return bool(np.any(visible & (steps[-1] > 0.6 * steps[-5])))

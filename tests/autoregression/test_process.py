@@ -66,6 +66,8 @@ def test_a_bad_process_is_refused(arguments, message):
     [
         ("where(x1 < 1, a*x1, 0)", "1", True),
         ("a*x1", "1 + (x2 > 0)", True),
+        ("0.5*maximum(x1 - a, 0)", "1", True),
+        ("tanh(a*x1)", "1", False),
         ("where(x1 < 0, a*x1, -0.2*x1)", "1 + sqrt(abs(x1))", False),
         ("a*x1*exp(-x1**2) + sin(3*x2)", "1 + 0.5*tanh(5*x1)", False),
     ],

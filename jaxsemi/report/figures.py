@@ -114,7 +114,7 @@ def _draw_references(axes: Axes, chart: Chart, panel: Panel, places: list[Any]) 
 def _arrays(panel: Panel, measure: str, places: list[Any]) -> dict[str, np.ndarray]:
     """For each series, rows of places, values and standard errors. A name's place is its index."""
 
-    def numbered(points: Points) -> Points:
+    def numbered(points: Points) -> list[Any]:
         return sorted((places.index(x) if isinstance(x, str) else x, *rest) for x, *rest in points)
 
     own = {series: points for (name, series), points in panel.items() if name == measure}
@@ -147,18 +147,17 @@ def _set_numbers(axes: Axes, chart: Chart, places: list[float]) -> None:
 
 def _set_values(axis: Axis, chart: Chart, values: list[float]) -> None:
     finite = [value for value in values if math.isfinite(value)]
+    # Numbers need more room side by side than one above another.
     sideways = axis is axis.axes.xaxis
     if finite and _is_logarithmic(chart, "y", finite) and chart.neutral != 0:
         (axis.axes.set_xscale if sideways else axis.axes.set_yscale)("log")
-        # Numbers need more room side by side than one above another.
         span = (max(finite) / min(finite)) ** (1.5 if sideways else 1)
         steps = (1,) if span > 1000 else (1, 2, 5) if span > 12 else (1, 1.5, 2, 3, 5, 7)
         axis.set_major_locator(ticker.LogLocator(subs=steps))
         axis.set_major_formatter(_PLAIN)
         axis.axes.minorticks_off()
-    elif 0 < max(map(abs, finite), default=0) < 1e-4:
-        # A common factor in the corner is easy to miss, beside a panel that has none.
-        axis.set_major_formatter(_PLAIN)
+    elif sideways:
+        axis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
     axis.grid(color="0.93")
     axis.axes.set_axisbelow(True)
 

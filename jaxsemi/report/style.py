@@ -20,6 +20,8 @@ _SETTINGS: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.useoffset": False,
+    # A common factor in the corner is easy to miss, beside a panel that has none.
+    "axes.formatter.limits": (-7, 7),
     "axes.titlesize": "medium",
     "font.size": 9,
     "legend.frameon": False,

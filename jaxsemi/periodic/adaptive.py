@@ -15,6 +15,7 @@ from jaxsemi.periodic.adaptive_spectrum import Spectrum
 from jaxsemi.periodic.adaptive_structure import Structure
 from jaxsemi.periodic.bases import midpoints
 from jaxsemi.periodic.data import PeriodicData, PeriodicDesign, PeriodicEstimate
+from jaxsemi.periodic.observation import resolved_by
 
 WIDEST = 4097
 """The most coefficients that are estimated."""
@@ -47,7 +48,7 @@ class Adaptive(Estimator):
             observed, path = min(design.available, width), None
         else:
             # A path resolves as many coefficients as it has cells, however few its periods.
-            observed = min(width, samples - (samples + 1) % 2)
+            observed = min(width, resolved_by(samples))
             path = JumpFilter.prepare(design, observed, width)
         return AdaptiveTables(
             Spectrum.prepare(design, observed, width, 0 if path is None else path.replicates),

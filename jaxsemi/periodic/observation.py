@@ -62,14 +62,19 @@ class Observation(Component):
         return replace(full, available=min(full.available, self.coefficients or full.available))
 
 
+def resolved_by(samples: int) -> int:
+    """p samples a period resolve p coefficients, or p − 1 if p is even."""
+    return samples - (samples + 1) % 2
+
+
 def sampled_design(periods: int, samples: int, basis: Basis, **more: bool) -> PeriodicDesign:
-    """The design of p samples a period, which resolve p coefficients, or p − 1 if p is even."""
+    """The design of p samples a period."""
     why_no_variance = None
     if samples < FEWEST_SAMPLES_FOR_VARIANCE:
         why_no_variance = (
             f"with under {FEWEST_SAMPLES_FOR_VARIANCE} samples a period σ̂ would measure the signal"
         )
-    available = min(periods, samples - (samples + 1) % 2)
+    available = min(periods, resolved_by(samples))
     return PeriodicDesign(
         periods, available, basis, samples, why_no_variance=why_no_variance, **more
     )

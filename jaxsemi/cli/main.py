@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 
 import typer
@@ -31,6 +32,8 @@ def main(arguments: list[str] | None = None) -> None:
     # and once more at exit, would take a fifth of a short command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # On Windows, a redirected one has no Greek.
     try:
         app(arguments, prog_name="jaxsemi")
     except InputError as error:

@@ -51,6 +51,8 @@ def from_config(config: Mapping[str, Any]) -> Study:
         if isinstance(own.get("estimators"), Mapping):
             tables = own["estimators"].items()
             own["estimators"] = {n: _completed(n, table, own["grid"]) for n, table in tables}
+    if isinstance(own.get("tune"), Mapping) and isinstance(own["tune"].get("bounds"), Mapping):
+        own["tune"] = {**own["tune"], "bounds": _dotted(own["tune"]["bounds"])}
     return construct(Study, own | {"model": construct(model, given | rest)})
 
 
@@ -114,7 +116,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """TOML reads an unquoted `noise.reversion = [...]` as nested tables; this undoes that."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         nested = isinstance(value, Mapping)
         flat |= _dotted(value, f"{prefix}{key}.") if nested else {prefix + key: value}

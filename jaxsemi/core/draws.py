@@ -54,7 +54,7 @@ def to_normal(bits: UInt32[Array, "..."]) -> Float[Array, "..."]:
 
 
 def _kept_bits() -> int:
-    return 32 if jax.config.jax_enable_x64 else 23
+    return 32 if jax.enable_x64.value else 23
 
 
 @cache

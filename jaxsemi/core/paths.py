@@ -121,7 +121,7 @@ def _replace(node: Any, changes: dict[Steps, Any], family: Any) -> Any:
             return node
         node = family.build(node) if family is not Component else node
     children = _children(node)
-    component = type(node)
+    component: type = type(node)
     if isinstance(node, Component) and ("kind",) in changes:
         component = find_kind(_family(node), changes.pop(("kind",)))
         children = {k: v for k, v in children.items() if k in declarations(component)}

@@ -86,6 +86,7 @@ def _is_built_in(component: type) -> bool:
 
 def _imported_kinds(family: type) -> dict[str, type]:
     found = {kind_of(family): family} if _is_built_in(family) else {}
+    subclass: type
     for subclass in family.__subclasses__():
         found |= _imported_kinds(subclass)
     return dict(sorted(found.items()))

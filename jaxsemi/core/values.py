@@ -127,7 +127,7 @@ def _reals(value: Any, dimensions: int, annotation: Any, allowed: Interval) -> A
         if not is_traced(known := revealed(array)):
             _reals(known, dimensions, annotation, allowed)
         return array.astype(float)
-    for number in array.flat if array not in allowed else ():
+    for number in np.ravel(array) if array not in allowed else ():
         if number not in allowed:
             raise InputError(f"{number:.10g} is outside {allowed}")
     return array.astype(np.float64)[()]

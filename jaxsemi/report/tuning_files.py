@@ -1,9 +1,7 @@
 """Writing what tuning found. It replaces only an untouched tuning of the same config."""
 
-import csv
 import hashlib
 import os
-import tempfile
 from pathlib import Path
 
 import tomli_w
@@ -12,6 +10,7 @@ from jaxsemi.core.errors import InputError
 from jaxsemi.core.own_code import CODE_FOLDERS, own_files
 from jaxsemi.report.style import Picture
 from jaxsemi.report.tuning import plot_tuning
+from jaxsemi.study.store.files import replacing, write_csv
 from jaxsemi.study.store.folder import default_folders
 from jaxsemi.study.study import Study
 from jaxsemi.study.tuning.result import Tuned
@@ -32,17 +31,14 @@ def save_tuning(tuned: Tuned, folder: str | Path | None = None) -> Path:
     """Write `tuned.toml`, `trace.csv` and `tuning.png`, and return the folder."""
     folder = tuning_folder(tuned.original, folder)
     tables = _tables(tuned.study, folder)
+    rows, picture = tuned.trace_rows(), Picture(FIGURE, "", plot_tuning(tuned))
+    files = {CONFIG: f"{_heading(tuned.original, tables)}\n{tables}".encode(), FIGURE: picture.png}
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".unfinished-") as name:
-            staging = Path(name)
-            (staging / CONFIG).write_bytes(f"{_heading(tuned.original, tables)}\n{tables}".encode())
-            with (staging / TRACE).open("w", newline="", encoding="utf-8") as file:
-                rows = tuned.trace_rows()
-                csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
-            (staging / FIGURE).write_bytes(Picture(FIGURE, "", plot_tuning(tuned)).png)
-            for name in (CONFIG, TRACE, FIGURE):
-                (staging / name).replace(folder / name)
+        for name, data in files.items():
+            with replacing(folder / name) as file:
+                file.write(data)
+        write_csv(folder / TRACE, list(rows[0]), (list(row.values()) for row in rows))
     except OSError as error:
         raise InputError(f"cannot write to {folder} ({error.strerror}); choose another") from None
     return folder

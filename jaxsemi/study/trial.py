@@ -68,7 +68,7 @@ class Trial(eqx.Module):
 
     def measure(self, estimate: Any) -> Measures:
         """The model's measures as scalars, and whether the replication failed."""
-        measures = {}
+        measures: Measures = {}
         for name, value in self.simulation.measure(estimate).items():
             value = jnp.asarray(value, float)
             entries = enumerate(value.ravel()) if value.ndim else ()
@@ -122,6 +122,7 @@ def _shapes_of_data(simulation: Simulation) -> Any:
 
 
 def _same(first: Any, second: Any) -> bool:
-    if is_traced(first, second) or jax.tree.structure(first) != jax.tree.structure(second):
+    structures: list[Any] = [jax.tree.structure(own) for own in (first, second)]
+    if is_traced(first, second) or structures[0] != structures[1]:
         return False
     return all(map(np.array_equal, jax.tree.leaves(first), jax.tree.leaves(second)))

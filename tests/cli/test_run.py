@@ -130,6 +130,11 @@ def test_configs_are_listed_and_printed(jaxsemi):
     assert "did you mean" in jaxsemi("configs papr", status=2).err
 
 
+def test_output_is_utf_8_whatever_the_code_page():
+    with start("-m", "jaxsemi", "configs", PYTHONIOENCODING="cp1252") as process:
+        assert "κ" in process.communicate()[0]
+
+
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGKILL, -9), (signal.SIGTERM, 130)])
 def test_a_killed_run_resumes(jaxsemi, sent, status):
     folder = Path("results/toy")

@@ -122,3 +122,8 @@ def test_a_required_key_may_be_given_by_the_grid_alone(owner, written):
         estimators.d.kind = "projection"
         grid."estimators.{owner}.dimension" = [3, 5]"""
     assert [cell.estimators["d"].dimension for cell in js.load(written(text)).cells] == [3, 5]
+
+
+def test_a_bounds_path_needs_no_quotes(written):
+    study = js.load(written(PAPER + "\n[tune.bounds]\nnoise.reversion = [0, 5]"))
+    assert study.tune.bounds == {"noise.reversion": (0, 5)}

@@ -88,8 +88,9 @@ def _kernel_transform() -> Chebyshev:
 @cache
 def _kernel_polynomials() -> np.ndarray:
     """The kernel at each of the 8 points, in powers of the jump's offset, the highest first."""
-    pieces = [
-        Chebyshev.interpolate(lambda x, left=left: _kernel(left + (x + 1) / 2), _DEGREE)
-        for left in np.arange(WIDTH) - WIDTH / 2
-    ]
-    return np.array([piece.convert(kind=Polynomial).coef[::-1] for piece in pieces]).T
+
+    def piece(left: float) -> np.ndarray:
+        fit = Chebyshev.interpolate(lambda offset: _kernel(left + (offset + 1) / 2), _DEGREE)
+        return fit.convert(kind=Polynomial).coef[::-1]
+
+    return np.array([piece(left) for left in np.arange(WIDTH) - WIDTH / 2]).T

@@ -2,16 +2,20 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import Executor
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 import jaxsemi as js
-from experiments.benchmarks.harness import Line, command_usage, seconds, warm_seconds
+from experiments.benchmarks.harness import (
+    Line,
+    command_usage,
+    seconds,
+    single_threaded_workers,
+    warm_seconds,
+)
 from experiments.benchmarks.peers import autoregression_studies as peers
 from jaxsemi.study.devices import cores
 
@@ -21,7 +25,7 @@ LOOPED = "NumPy, one series at a time"
 
 
 def run() -> Iterator[Line]:
-    with ProcessPoolExecutor(cores(), get_context("spawn"), threadpool_limits, (1,)) as workers:
+    with single_threaded_workers(cores()) as workers:
         loop = {"statsmodels loop": peers.statsmodels_m1}
         yield from _against(workers, "least squares, M1", _study("ar-m1", "ls"), loop, 30)
         for name, peer in (("M2", peers.numpy_m2), ("M7", peers.numpy_m7)):

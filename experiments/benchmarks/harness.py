@@ -10,8 +10,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from threadpoolctl import threadpool_limits
 
 # A process inherits its parent's peak memory, so a small one stands between.
 _LAUNCHER = """
@@ -80,3 +84,14 @@ def on_gpu() -> bool:
     import jax
 
     return jax.default_backend() == "gpu"
+
+
+def single_threaded_workers(count: int, start_method: str = "spawn") -> Executor:
+    """A process for each core, for a peer. Threads inside them would only compete."""
+    return ProcessPoolExecutor(count, get_context(start_method), _use_one_thread)
+
+
+def _use_one_thread() -> None:
+    # A limit reaches only the libraries that are loaded, and the variables reach the rest.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    threadpool_limits(1)

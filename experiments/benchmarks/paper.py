@@ -13,6 +13,7 @@ from experiments.benchmarks.harness import (
     on_gpu,
     process_usage,
     seconds,
+    single_threaded_workers,
     warm_seconds,
 )
 
@@ -28,7 +29,7 @@ def _on_cpu() -> Iterator[Line]:
 
     study = js.load("paper")
     yield Line("Python, first call", seconds(study.run))
-    with section6_finufft.pool() as workers:
+    with single_threaded_workers(section6_finufft.CORES) as workers:
         _check(section6_finufft.study(workers, 1000), study.run())
         ours = warm_seconds(study.run, 20)
         theirs = warm_seconds(lambda: section6_finufft.study(workers, 1000), 10)

@@ -19,7 +19,7 @@ from jaxsemi.periodic.transform import FourierSums, Route
 class FourierNoise(eqx.Module):
     """Draws I_k = ∫₀ⁿ e^(2πikt) dξ for k ≤ highest, or the same sums from p samples a period.
 
-    Each table has a row of real parts and a row of imaginary parts; see `response` for the formulas.
+    Each table has a row of real parts and a row of imaginary parts. `response` has the formulas.
     """
 
     from_first: Table

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxsemi.core.arrays import Tree
-from jaxsemi.study.devices import Device, cores
+from jaxsemi.study.devices import Device, lanes
 from jaxsemi.study.trial import Trial, replication_keys
 
 Indices = Int[Array, " batch"]
@@ -69,11 +69,6 @@ def split_by(tree: Tree, directions: Tree) -> tuple[Tree, Tree]:
     """The leaves that have a direction, and the rest."""
     moves = jax.tree.map(lambda way: way is not None, directions, is_leaf=lambda way: way is None)
     return eqx.partition(tree, moves, is_leaf=lambda leaf: leaf is None)
-
-
-def lanes(device: Device) -> int:
-    """XLA spreads a small batch poorly over cores, so each core runs batches of its own."""
-    return cores() if device.platform == "cpu" else 1
 
 
 def in_lanes(work: Callable[[range], Tree], replications: range, device: Device) -> list[Tree]:

@@ -55,3 +55,8 @@ def cores() -> int:
     """How many cores this process may use."""
     process = psutil.Process()
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+
+
+def lanes(device: Device) -> int:
+    """XLA spreads a small batch poorly over cores, so each core runs batches of its own."""
+    return cores() if device.platform == "cpu" else 1

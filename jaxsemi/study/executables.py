@@ -50,15 +50,13 @@ def executable(shape: Shape, cells: Iterable[Cell]) -> jax.stages.Compiled:
 @lru_cache(maxsize=32)
 def _by_shape(shape: Shape) -> jax.stages.Compiled:
     function, arguments = device_function(shape.groups, shape.cells, shape.capacity, shape.mesh)
-    if Path(jax.config.jax_compilation_cache_dir or "").is_absolute() and shape.mesh.size == 1:
+    cache = Path(jax.config.values["jax_compilation_cache_dir"] or "")
+    if cache.is_absolute() and shape.mesh.size == 1:
         from jaxsemi.study.traces import traced_once
 
-        identity = (
-            shape.groups.filled(list(map(str, shape.groups.shapes()))),
-            *shape[1:3],
-            shape.x64,
-        )
-        function = jax.jit(traced_once(function, arguments, identity, _platform(shape)))
+        groups = shape.groups.filled(list(map(str, shape.groups.shapes())))
+        identity = groups, shape.cells, shape.capacity, shape.x64
+        function = traced_once(function, arguments, identity, _platform(shape), cache / "traces")
     return _compile(function.lower(*arguments), shape)
 
 

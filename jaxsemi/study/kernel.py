@@ -63,7 +63,7 @@ class Signature(NamedTuple):
     def shapes(self) -> list[jax.ShapeDtypeStruct]:
         return [leaf for leaf in self.leaves if isinstance(leaf, jax.ShapeDtypeStruct)]
 
-    def filled(self, arrays: Sequence[Array]) -> Any:
+    def filled(self, arrays: Sequence[Any]) -> Any:
         """The tree with these arrays in place of its shapes."""
         supply = iter(arrays)
         leaves = [next(supply) if isinstance(x, jax.ShapeDtypeStruct) else x for x in self.leaves]

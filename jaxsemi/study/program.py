@@ -14,7 +14,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxsemi.core.errors import located
 from jaxsemi.core.memory import host_limit
-from jaxsemi.study.devices import Device, batch_size, cores, next_power_of_two
+from jaxsemi.study.devices import Device, batch_size, lanes, next_power_of_two
 from jaxsemi.study.executables import Shape, executable
 from jaxsemi.study.gradients import prepare_cell
 from jaxsemi.study.kernel import Group, Signature, stack
@@ -45,8 +45,7 @@ class Program:
         for cell, name in wanted:
             self.estimators.setdefault(cell, []).append(name)
         self._cell_count = len(study.cells)
-        # XLA spreads a small batch poorly over cores, so each core runs batches of its own.
-        self._threads = cores() if len(devices) == 1 and devices[0].platform == "cpu" else 1
+        self._threads = lanes(devices[0]) if len(devices) == 1 else 1
 
         started = time.perf_counter()
         with jax.enable_x64(self._x64):

@@ -4,7 +4,7 @@ That cache spares compiling but not tracing, which is a third of a repeated run.
 """
 
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -27,14 +27,15 @@ jax.export.register_pytree_node_serialization(
 )
 
 
-def traced_once(function: Any, arguments: Sequence[Any], identity: Any, platform: str) -> Callable:
+def traced_once(
+    function: Any, arguments: Sequence[Any], identity: Any, platform: str, folder: Path
+) -> Any:
     """A jitted function as an earlier process traced it, if its identity and our code are alike."""
     sources = [path.read_bytes() for path in sorted(PACKAGE.rglob("*.py"))]
     settings = jax.__version__, repr(sorted(jax.config.values.items()))
-    folder = Path(jax.config.jax_compilation_cache_dir) / "traces"
     path = folder / fingerprint([identity, platform, sources, settings])
     with suppress(OSError):
-        return jax.export.deserialize(bytearray(path.read_bytes())).call
+        return jax.jit(jax.export.deserialize(bytearray(path.read_bytes())).call)
 
     serialised = jax.export.export(function, platforms=[platform])(*arguments).serialize()
     with suppress(OSError):
@@ -43,4 +44,4 @@ def traced_once(function: Any, arguments: Sequence[Any], identity: Any, platform
             old.unlink()
         with replacing(path, uuid4().hex) as file:
             file.write(serialised)
-    return jax.export.deserialize(serialised).call
+    return jax.jit(jax.export.deserialize(serialised).call)

@@ -5,22 +5,17 @@ As a script, `python -m ... REPLICATIONS FILE.npy` runs the study and stores the
 
 import os
 import sys
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import Executor
 from functools import cache
-from multiprocessing import get_context
 
 import finufft
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from experiments.benchmarks.harness import single_threaded_workers
 from experiments.benchmarks.peers.section6 import JUMP_SCALE, PERIODS, SLOPE, tables
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 BATCH = 128
-
-
-def pool(start_method: str = "spawn") -> Executor:
-    return ProcessPoolExecutor(CORES, get_context(start_method), threadpool_limits, (1,))
 
 
 def study(workers: Executor, replications: int) -> np.ndarray:
@@ -63,5 +58,5 @@ def _batch(rng: np.random.Generator, n: int, size: int) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    with pool("fork" if sys.platform == "linux" else "spawn") as workers:
+    with single_threaded_workers(CORES, "fork" if sys.platform == "linux" else "spawn") as workers:
         np.save(sys.argv[2], study(workers, int(sys.argv[1])))

@@ -11,9 +11,9 @@ from jaxtyping import Array
 
 from jaxsemi.core.arrays import Table
 from jaxsemi.core.protocols import Statistic
-from jaxsemi.study.batches import Indices, Losses, batch_gradient, batch_losses, in_lanes, lanes
+from jaxsemi.study.batches import Indices, Losses, batch_gradient, batch_losses, in_lanes
 from jaxsemi.study.cells import Cell
-from jaxsemi.study.devices import batch_size, find_devices
+from jaxsemi.study.devices import batch_size, find_devices, lanes
 from jaxsemi.study.differences import differenced_paths, either_side
 from jaxsemi.study.linearised import Linearised, linearise
 from jaxsemi.study.study import Study

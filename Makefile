@@ -27,6 +27,7 @@ lint: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-bench
 	$(if $(CUDA),$(INSTALL) cupy-cuda$(CUDA)x)
+	$(BIN)/python -m compileall -q jaxsemi
 	$(BIN)/python -m experiments.benchmarks $(ONLY)
 
 reference: $(VENV)/.installed

@@ -130,9 +130,11 @@ def wave_norms(frequencies: int) -> np.ndarray:
 
 def by_index(waves: Table) -> Table:
     """Rows of cosine and sine terms, as one sequence in the order j = 1, 2, 3, …"""
-    # Indexing, unlike a transposition, lets the compiler skip the terms that nothing reads.
-    j = namespace(waves).arange(1, 2 * waves.shape[1])
-    return waves[(j & 1) * (j > 1), j >> 1]
+    # A choice, unlike a transposition, lets the compiler skip the terms that nothing reads.
+    xp, rest = namespace(waves), waves.shape[2:]
+    place = xp.arange(2 * waves.shape[1]).reshape(-1, 2, *(1 for _ in rest))
+    pairs = xp.where((place & 1 == 0) | (place == 1), waves[0, :, None], waves[1, :, None])
+    return pairs.reshape(-1, *rest)[1:]
 
 
 def by_wave(coefficients: Table) -> Table:

@@ -13,7 +13,11 @@ from jaxsemi.core.parameters import Component, declarations
 from jaxsemi.study.cells import Cell
 from jaxsemi.study.kernel import Signature, device_function
 
-CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+CPU_OPTIONS: dict[str, Any] = {
+    "xla_cpu_prefer_vector_width": 512,
+    # Every core already runs batches of its own.
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+}
 
 
 class Shape(NamedTuple):

@@ -3,9 +3,10 @@
 import itertools
 from functools import cache
 
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
+
+from jaxsemi.core.either import library
 
 MOST_INTERACTING = 3
 """With more variables than this, the basis is additive."""
@@ -32,7 +33,7 @@ def exponents(variables: int, degree: int, joint_degree: int) -> np.ndarray:
 def basis(ranks: Float[Array, "q n"], degrees: np.ndarray) -> Float[Array, "k n"]:
     """The columns with these `exponents`, which are orthonormal for independent uniform ranks."""
     if not len(ranks):
-        return jnp.ones((1, ranks.shape[1]))
+        return library(ranks).ones((1, ranks.shape[1]))
     table = _polynomials(2 * ranks - 1, int(degrees.max()))
     # No column has more than two factors, and polynomial 0 of any variable is the constant.
     factors = np.argsort(-degrees, axis=1)[:, :2]
@@ -43,7 +44,8 @@ def basis(ranks: Float[Array, "q n"], degrees: np.ndarray) -> Float[Array, "k n"
 
 def _polynomials(points: Float[Array, "q n"], degree: int) -> Float[Array, "degree+1 q n"]:
     """√(2k + 1)·Pₖ, by Bonnet's recursion."""
-    found = [jnp.ones_like(points), points]
+    xp = library(points)
+    found = [xp.ones_like(points), points]
     for k in range(1, degree):
         found.append((2 * k + 1) / (k + 1) * points * found[k] - k / (k + 1) * found[k - 1])
-    return jnp.stack([(2 * k + 1) ** 0.5 * found[k] for k in range(degree + 1)])
+    return xp.stack([(2 * k + 1) ** 0.5 * found[k] for k in range(degree + 1)])

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsemi.core.arrays import matmul
+from jaxsemi.core.either import library, matmul
 
 RANK_LEVELS = (1 - np.cos(np.linspace(0, math.pi, 17))) / 2
 """The levels of the knots. They are closest in the tails, where quantiles are furthest apart."""
@@ -18,7 +18,10 @@ RANK_LEVELS = (1 - np.cos(np.linspace(0, math.pi, 17))) / 2
 def quantiles(values: Float[Array, " n"], levels: np.ndarray) -> Float[Array, " levels"]:
     """Approximate quantiles, to place knots at: order statistics of the `thinned` rows."""
     rows = thinned(len(values))
-    return _order_statistics(values[rows], tuple(np.rint(levels * (len(rows) - 1)).astype(int)))
+    positions = np.rint(levels * (len(rows) - 1)).astype(int)
+    if library(values) is np:
+        return np.sort(values[rows])[positions]
+    return _order_statistics(values[rows], tuple(positions))
 
 
 def thinned(length: int) -> np.ndarray:
@@ -57,21 +60,22 @@ def ranks(values: Float[Array, " n"]) -> Float[Array, " n"]:
 
     Tied values share the middle of their levels. Unlike a count, u has a derivative.
     """
-    knots = quantiles(values, RANK_LEVELS)
-    gaps = jnp.diff(knots)
-    slopes = (gaps > 0) / jnp.where(gaps > 0, gaps, 1.0)
-    total = jnp.zeros_like(values)
+    xp, knots = library(values), quantiles(values, RANK_LEVELS)
+    gaps = xp.diff(knots)
+    slopes = (gaps > 0) / xp.where(gaps > 0, gaps, 1.0)
+    total = xp.zeros_like(values)
     for index, share in enumerate(np.diff(RANK_LEVELS).tolist()):
         excess = values - knots[index]
-        ramp = jnp.clip(excess * slopes[index], 0, 1)
-        total += share * jnp.where(gaps[index] > 0, ramp, (1 + jnp.sign(excess)) / 2)
+        ramp = xp.clip(excess * slopes[index], 0, 1)
+        total += share * xp.where(gaps[index] > 0, ramp, (1 + xp.sign(excess)) / 2)
     return total
 
 
 def typical_variance(residuals: Float[Array, " n"]) -> Float[Array, ""]:
     """The variance for normal residuals, from a winsorised mean |e| that ignores a huge shock."""
-    sizes = jnp.abs(residuals)
-    spread = jnp.mean(sizes)
+    xp = library(residuals)
+    sizes = xp.abs(residuals)
+    spread = xp.mean(sizes)
     for _ in range(2):
-        spread = jnp.mean(jnp.minimum(sizes, 5 * spread))
+        spread = xp.mean(xp.minimum(sizes, 5 * spread))
     return math.pi / 2 * spread**2

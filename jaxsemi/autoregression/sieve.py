@@ -3,7 +3,6 @@
 import math
 from typing import ClassVar
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -13,7 +12,8 @@ from jaxsemi.autoregression.algebra import gram, inverse_root
 from jaxsemi.autoregression.ranks import ranks, typical_variance
 from jaxsemi.autoregression.sieve_score import SieveScore
 from jaxsemi.autoregression.variant import Score, ScoreEstimator, Variant, standardise
-from jaxsemi.core.arrays import Table, matmul
+from jaxsemi.core.arrays import Table
+from jaxsemi.core.either import each, library, matmul, scan, sigmoid
 from jaxsemi.core.parameters import parameter
 
 LARGEST_RESOLUTION = 7
@@ -59,38 +59,40 @@ class SieveSmoother:
         self.settings, self.conditions = settings, conditions
         self.count, self.length = conditions.shape
         exponents = _exponents(self.length, self.count)
-        polynomials = legendre.basis(jax.vmap(ranks)(conditions), exponents)
+        polynomials = legendre.basis(each(ranks, conditions), exponents)
         degrees = exponents.sum(axis=1)
         low = np.count_nonzero(degrees <= 2)
         # Each modifier multiplies every step of the score, so squares wait for a longer series.
         modifying = slice(1, low if low <= 1 + resolution(self.length) else 1 + self.count)
         self.modifiers = polynomials[modifying], degrees[modifying]
-        self.basis = jnp.vstack([polynomials[:low], jax.vmap(_tail)(conditions), polynomials[low:]])
+        tails = each(_tail, conditions)
+        self.basis = library(conditions).vstack([polynomials[:low], tails, polynomials[low:]])
         self.degrees = np.insert(degrees, low, [TAIL_DEGREE] * self.count)
         self.orthonormal = _orthonormalise(self.basis, self.degrees)
         self.coarse = self.orthonormal[:low]
 
     def variances(self, residuals: Float[Array, " n"]) -> Float[Array, " n"]:
         """A log-linear fit to e² by Fisher scoring, with each term kept as far as it stands out."""
-        if not self.count:
-            return jnp.ones_like(residuals)
-        squares = residuals**2 / typical_variance(residuals)
         penalty = self.settings.variance_penalty
+        xp = library(residuals, self.orthonormal, penalty)
+        if not self.count:
+            return xp.ones_like(residuals)
+        squares = residuals**2 / typical_variance(residuals)
 
         def excess(logarithm: Array) -> Array:
-            return jnp.minimum(squares * jnp.exp(-logarithm), LARGEST_SQUARE) - 1
+            return xp.minimum(squares * xp.exp(-logarithm), LARGEST_SQUARE) - 1
 
-        def improve(logarithm: Array, _: None) -> tuple[Array, Array]:
+        def improve(logarithm: Array, _: Array) -> tuple[Array, Array]:
             errors = excess(logarithm)
             terms = matmul(self.orthonormal, logarithm + errors)
-            kept, slopes = _threshold(terms, jnp.mean(errors**2) + 1e-3, self.degrees, penalty)
-            change = jnp.clip(matmul(kept, self.orthonormal) - logarithm, -1.5, 1.5)
-            return jnp.clip(logarithm + change, -LOG_RANGE, LOG_RANGE), slopes
+            kept, slopes = _threshold(terms, xp.mean(errors**2) + 1e-3, self.degrees, penalty)
+            change = xp.clip(matmul(kept, self.orthonormal) - logarithm, -1.5, 1.5)
+            return xp.clip(logarithm + change, -LOG_RANGE, LOG_RANGE), slopes
 
-        logarithm, slopes = jax.lax.scan(improve, jnp.zeros_like(squares), length=SCORING_STEPS)
+        logarithm, slopes = scan(improve, xp.zeros_like(squares), np.arange(SCORING_STEPS))
         # A row that helped to set its own weight would make the standard errors too small.
         own_share = matmul(slopes[-1], self.orthonormal**2) * excess(logarithm)
-        return jnp.exp(logarithm - jnp.clip(own_share, -1.5, 1.5))
+        return xp.exp(logarithm - xp.clip(own_share, -1.5, 1.5))
 
     def expectations(self, columns: Float[Array, "d n"]) -> Float[Array, "d n"]:
         """The regression on 1 and b, plus the terms in Ψ that stand out."""
@@ -119,7 +121,7 @@ class SieveSmoother:
 def _tail(values: Float[Array, " n"]) -> Float[Array, " n"]:
     """A column that keeps growing where ranks cannot, as log σ² does under ARCH."""
     centred = standardise(values[None])[0]
-    return jnp.log1p(centred**2 / (3 * typical_variance(centred) + 1e-12)) * 4
+    return library(values).log1p(centred**2 / (3 * typical_variance(centred) + 1e-12)) * 4
 
 
 def _threshold(
@@ -130,7 +132,8 @@ def _threshold(
     The prior odds fall with the degree, so a function that is constant costs almost nothing.
     """
     evidence = terms**2 / noise
-    chance = jnp.where(degrees == 0, 1.0, jax.nn.sigmoid(evidence / 2 - penalty * degrees))
+    chance = sigmoid(evidence / 2 - penalty * degrees)
+    chance = library(chance).where(degrees == 0, 1.0, chance)
     return chance * terms, chance * (1 + (1 - chance) * evidence)
 
 

@@ -3,10 +3,10 @@
 from abc import abstractmethod
 from typing import ClassVar, NamedTuple, Protocol
 
-import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxsemi.core.arrays import safe_sqrt
+from jaxsemi.core.either import library
 from jaxsemi.core.parameters import Component
 
 
@@ -52,12 +52,13 @@ class Variant(Component):
 def conditional_variances(smoother: Smoother, residuals: Float[Array, " n"]) -> Float[Array, " n"]:
     """σ̂²(b), scaled so that the standardised residuals have mean square 1."""
     shape = smoother.variances(residuals)
-    return shape * jnp.mean(residuals**2 / shape)
+    return shape * (residuals**2 / shape).mean()
 
 
 def standardise(columns: Float[Array, "k n"]) -> Float[Array, "k n"]:
     """Each column with mean 0 and variance 1; a constant one becomes 0."""
+    xp = library(columns)
     centred = columns - columns[:, :1]
-    centred -= jnp.mean(centred, axis=1, keepdims=True)
-    spreads = safe_sqrt(jnp.mean(centred**2, axis=1, keepdims=True))
-    return centred / jnp.where(spreads > 0, spreads, 1.0)
+    centred -= xp.mean(centred, axis=1, keepdims=True)
+    spreads = safe_sqrt(xp.mean(centred**2, axis=1, keepdims=True))
+    return centred / xp.where(spreads > 0, spreads, 1.0)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from jaxsemi.autoregression.constraint import Constraint
 from jaxsemi.autoregression.least_squares import Fit, least_squares, weighted_least_squares
-from jaxsemi.autoregression.mean import Mean
+from jaxsemi.autoregression.mean import LinearMean, Mean
 from jaxsemi.autoregression.one_step import one_step
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.memory import require_memory
@@ -20,6 +20,8 @@ from jaxsemi.fit.ar.equations import Process, standardised
 from jaxsemi.fit.ar.weights import LatestLags, affordable_sieve
 
 PLAIN, WEIGHTED, ONE_STEP = "least-squares", "weighted-least-squares", "one-step"
+_MOST_UNCOMPILED = 10**7
+"""Beyond this n·p², a linear fit is quicker compiled than in NumPy, even when it runs once."""
 
 
 class Model(NamedTuple):
@@ -40,9 +42,7 @@ class Model(NamedTuple):
         return self.formula is None
 
 
-@cache
-def linear_mean(order: int) -> Mean:
-    return Mean.parse("+".join(["intercept", *(f"ar{j}*x{j}" for j in range(1, order + 1))]))
+linear_mean = cache(LinearMean.of_order)
 
 
 @dataclass(frozen=True)
@@ -116,8 +116,12 @@ def estimate(model: Model, process: Process, ends: np.ndarray) -> Estimation:
 
 def _run(model: Model, lags: np.ndarray, response: np.ndarray) -> tuple[dict[str, Fit], np.ndarray]:
     """The fits, and D at least squares."""
+    in_numpy = model.linear and lags.size * model.mean.order <= _MOST_UNCOMPILED
 
     def call(function: Callable[..., Any], **arguments: Any) -> Any:
+        if in_numpy and function is not one_step:
+            with np.errstate(all="ignore"):  # A fit that fails says so itself.
+                return function(model.mean, lags, response, **arguments)
         program = compiled(function, lags.size, *{"constraint"}.intersection(arguments), "mean")
         with jax.enable_x64(True):
             return jax.tree.map(np.asarray, program(model.mean, lags, response, **arguments))

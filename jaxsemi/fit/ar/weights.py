@@ -8,6 +8,7 @@ from jaxsemi.autoregression.variant import Smoother, Variant
 from jaxsemi.core.parameters import parameter
 
 _MOST_REALS = 2**28
+_SIEVE = Sieve()
 
 
 class LatestLags(Variant):
@@ -16,14 +17,14 @@ class LatestLags(Variant):
     count: int = parameter(help="How many.")
 
     def given(self, conditions: Any) -> Smoother:
-        return Sieve().given(conditions[: self.count])
+        return _SIEVE.given(conditions[: self.count])
 
     def footprint(self, length: int, conditions: int) -> int:
-        return Sieve().footprint(length, min(conditions, self.count))
+        return _SIEVE.footprint(length, min(conditions, self.count))
 
 
 @cache
 def affordable_sieve(length: int, order: int) -> LatestLags:
     """It has all the lags, unless the series has hundreds of thousands of rows."""
-    within = (k for k in range(order, 1, -1) if Sieve().footprint(length, k) <= _MOST_REALS)
+    within = (k for k in range(order, 1, -1) if _SIEVE.footprint(length, k) <= _MOST_REALS)
     return LatestLags(next(within, 1))

@@ -1,5 +1,6 @@
 import json
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +8,9 @@ from scipy.optimize import least_squares
 from statsmodels.tsa.ar_model import AutoReg, ar_select_order
 
 from jaxsemi import InputError, fit_ar
+from jaxsemi.autoregression.least_squares import weighted_least_squares
+from jaxsemi.autoregression.mean import LinearMean, Mean
+from jaxsemi.autoregression.sieve import Sieve
 from jaxsemi.fit.ar.equations import Process
 from jaxsemi.fit.ar.estimates import estimate
 from jaxsemi.fit.ar.influence import driving_observations
@@ -29,6 +33,19 @@ def test_least_squares_is_that_of_statsmodels(simulate):
     np.testing.assert_allclose(list(plain["standard_errors"].values()), model.fit("HC0").bse)
     assert plain["innovation_variance"] == pytest.approx(peer.sigma2)
     assert plain["mean"] == pytest.approx(peer.params[0] / (1 - peer.params[1:].sum()))
+
+
+@pytest.mark.parametrize("decimals", [0, 12], ids=["tied", "distinct"])
+def test_numpy_and_compiled_code_give_the_same_fit(simulate, decimals):
+    values = simulate(0, tilt=0.7).round(decimals)
+    arguments = np.column_stack([values[1:-1], values[:-2]]), values[2:], Sieve()
+    direct = weighted_least_squares(LinearMean.of_order(2), *arguments)
+    assert not any(isinstance(part, jax.Array) for part in direct)
+    with jax.enable_x64(True):
+        program = jax.jit(weighted_least_squares, static_argnums=0)
+        compiled = jax.device_get(program(Mean.parse("c + a*x1 + b*x2"), *arguments))
+    for ours, theirs in zip(direct, compiled, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-12)
 
 
 @pytest.mark.parametrize(("offset", "scale"), [(1e9, 1), (0, 1e-9), (0, 1e100)])

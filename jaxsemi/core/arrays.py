@@ -64,12 +64,12 @@ def held_fixed(value: Table) -> Table:
 
 
 def on_host(tree: Tree) -> Tree:
-    """The tree with its concrete real JAX arrays as float64 NumPy."""
+    """The tree with its concrete real arrays as float64 NumPy; fresh views, as in `constants`."""
 
     def fetch(leaf: Any) -> Any:
         if isinstance(leaf, jax.Array) and eqx.is_inexact_array(leaf) and not is_traced(leaf):
             return np.asarray(leaf, np.float64)[()]
-        return leaf
+        return leaf.view() if isinstance(leaf, np.ndarray) else leaf
 
     return jax.tree.map(fetch, tree)
 

@@ -16,28 +16,39 @@ DATA, CURVE, JUMP = "#8a8f98", "#0b5cad", "#d1495b"
 
 
 def draw(fit: "PeriodicFit") -> Figure:
-    """The data folded on the period, and in order of time."""
-    figure = Figure(figsize=(8, 6.5), layout="constrained")
-    folded, whole = figure.subplots(2, height_ratios=[3, 2])
+    """The curve, the data folded on the period, and the data in order of time."""
+    figure = Figure(figsize=(8, 8), layout="constrained")
+    # On the scale of spiky data a curve can look flat, so it has a panel of its own.
+    alone, folded, whole = figure.subplots(3)
     rows = fit.fitted.assign(time=lambda table: _on_axis(table["time"]))
     if len(rows) > MOST_POINTS:
         rows = rows.sample(MOST_POINTS, random_state=0).sort_index()
-    _draw_cycle(folded, fit, rows)
+    _draw_points(folded, rows["phase"], rows["value"] - rows["trend"], rows["jump"] != 0)
+    _draw_cycle(alone, fit, f"One period ({fit.period.text})")
+    _draw_cycle(folded, fit, "With the data, trend removed")
+    handles = folded.get_legend_handles_labels()
+    alone.legend(
+        *handles,
+        frameon=False,
+        ncols=4,
+        loc="lower right",
+        bbox_to_anchor=(1, 0.98),
+        columnspacing=1,
+    )
     _draw_points(whole, rows["time"], rows["value"], rows["jump"] != 0)
     whole.plot(rows["time"], rows["trend"] + fit.curve()["estimate"].mean(), color=CURVE)
     if fit.series.times.dated:
         whole.xaxis.set_major_formatter(ConciseDateFormatter(whole.xaxis.get_major_locator()))
     whole.set_title("Series and trend", loc="left")
     whole.set_xlabel(fit.series.time_name, parse_math=False)
-    for axes in (folded, whole):
+    for axes in (alone, folded, whole):
         axes.set_ylabel(fit.series.value_name, parse_math=False)
         axes.spines[["top", "right"]].set_visible(False)
     return figure
 
 
-def _draw_cycle(axes: Axes, fit: "PeriodicFit", rows: pd.DataFrame) -> None:
+def _draw_cycle(axes: Axes, fit: "PeriodicFit", title: str) -> None:
     curve = fit.curve()
-    _draw_points(axes, rows["phase"], rows["value"] - rows["trend"], rows["jump"] != 0)
     band = curve["phase"], curve["lower"], curve["upper"]
     axes.fill_between(*band, color=CURVE, alpha=0.3, linewidth=0, label="95% band", zorder=3)
     axes.plot(curve["phase"], curve["estimate"], color=CURVE, label="curve", zorder=4)
@@ -48,10 +59,7 @@ def _draw_cycle(axes: Axes, fit: "PeriodicFit", rows: pd.DataFrame) -> None:
     ticks = np.arange(7) / 7 if weekly else np.arange(4) / 4
     axes.set_xticks(ticks, [fit.period.phase_name(tick) for tick in ticks])
     axes.set_xlim(-0.005, 1)
-    axes.set_title(f"One period ({fit.period.text}), trend removed", loc="left")
-    axes.legend(
-        frameon=False, ncols=4, loc="lower right", bbox_to_anchor=(1, 0.98), columnspacing=1
-    )
+    axes.set_title(title, loc="left")
 
 
 def _draw_points(axes: Axes, across: pd.Series, values: pd.Series, jumped: pd.Series) -> None:

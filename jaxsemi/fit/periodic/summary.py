@@ -126,10 +126,16 @@ def _held_out(fit: "PeriodicFit") -> str:
 
 def _cautions(fit: "PeriodicFit", facts: dict[str, Any]) -> list[str]:
     gaps = [f"{gap['from']} to {gap['to']}" for gap in facts["phases_without_data"]]
-    check = fit.held_out
-    no_gain = check and (
-        check.shape_rmse > 0.99 * check.trend_shape_rmse
-        or (math.isnan(check.shape_rmse) and check.rmse > 0.99 * check.trend_rmse)
+    check, curve = fit.held_out, fit.curve()
+    # A clear curve in heavy noise also adds little, but no flat line fits in its band.
+    may_be_flat = curve["lower"].max() <= curve["upper"].min()
+    no_gain = (
+        check
+        and may_be_flat
+        and (
+            check.shape_rmse > 0.99 * check.trend_shape_rmse
+            or (math.isnan(check.shape_rmse) and check.rmse > 0.99 * check.trend_rmse)
+        )
     )
     cautions = {
         f"There are no data from {listed(gaps, 7)}: the curve is withheld there.": gaps,

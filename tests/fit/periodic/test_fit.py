@@ -218,6 +218,13 @@ def test_a_trend_does_not_hide_a_wrong_period(step, slope):
     assert "check the period" not in js.fit_periodic(times, values, 1).summary()
 
 
+def test_a_clear_curve_in_heavy_noise_casts_no_doubt_on_the_period():
+    rng, cycles = np.random.default_rng(0), np.arange(20_000) / 100
+    fit = js.fit_periodic(cycles, np.sin(2 * np.pi * cycles) + 8 * rng.normal(size=20_000), 1)
+    assert fit.held_out.shape_rmse > 0.99 * fit.held_out.trend_shape_rmse
+    assert "check the period" not in fit.summary()
+
+
 def test_what_less_than_one_period_does_not_reach_is_withheld():
     cycles = np.append([0, 0.6], np.random.default_rng(0).uniform(0, 0.6, 60))
     assert js.fit_periodic(cycles, noisy(cycles), 1).gaps == [(0.6, 0)]

@@ -1,7 +1,6 @@
 """`jaxsemi run`: a study, into a folder."""
 
 import shlex
-import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -13,13 +12,13 @@ import typer
 
 from jaxsemi.cli.options import Config, Device, Settings, load_study, say
 from jaxsemi.cli.progress import progress_bar
+from jaxsemi.cli.signals import stopping_on_signals
 from jaxsemi.core.errors import located
 
 if TYPE_CHECKING:
     from jaxsemi.study.result import Result
     from jaxsemi.study.study import Study
 
-INTERRUPTED = 130
 FAILURES_NAMED = 5
 
 
@@ -52,7 +51,7 @@ def run(
     say(f"Running on {where}")
     options = {"device": device, "shard": shard, "scheduler": scheduler, "time_limit": time_limit}
     loading = _loading_while_compiling("jaxsemi.report.contents") if report else nullcontext()
-    with _stopping_on_signals(), loading, progress_bar() as progress, located(config):
+    with loading, progress_bar() as bar, stopping_on_signals(bar) as progress, located(config):
         result = run_into(out, study, progress=progress, **options)
     print_summary(result)
     # Shards leave the report to the last of them.
@@ -93,19 +92,8 @@ def _loading_while_compiling(module: str) -> Iterator[None]:
         yield
     finally:
         monitoring.unregister_event_duration_listener(start_once_lowered)
-
-
-@contextmanager
-def _stopping_on_signals() -> Iterator[None]:
-    """A job scheduler's SIGTERM is taken as Ctrl-C, on which finished work is stored."""
-    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    except KeyboardInterrupt:
-        say("Interrupted. What had finished is stored, and the same command resumes.")
-        raise typer.Exit(INTERRUPTED) from None
-    finally:
-        signal.signal(signal.SIGTERM, earlier)
+        if loader.is_alive():
+            loader.join()
 
 
 def _failures(result: "Result", arguments: list[str]) -> Iterator[str]:

@@ -96,9 +96,7 @@ class Autoregression(Component):
             value = form.mean_at(lags, self.parameters) + noise
             return [value, *lags[:-1]], value
 
-        # On a GPU each pass of the loop costs a launch, which takes far longer than a step.
-        unroll = 1 if jax.default_backend() == "cpu" else 16
-        series = jax.lax.scan(advance, [jnp.zeros(())] * order, innovations, unroll=unroll)[1]
+        series = jax.lax.scan(advance, [jnp.zeros(())] * order, innovations)[1]
         return if_continuous(series[self.discarded :], form.jumping)
 
 

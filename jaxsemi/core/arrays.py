@@ -91,6 +91,11 @@ def guard(value: Tree, outgrown: Table, name: str) -> Tree:
     )
 
 
+def power_of_two(least: int) -> int:
+    """The smallest power of two that is at least this."""
+    return 1 << max(least - 1, 0).bit_length()
+
+
 def bucket(size: float, smallest: int = 128) -> int:
     """Round a size up to one of a few, so that cells of similar size share compiled code.
 

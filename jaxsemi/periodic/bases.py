@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import jax
 import numpy as np
 
-from jaxsemi.core.arrays import Table, namespace
+from jaxsemi.core.arrays import Table, namespace, power_of_two
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.memory import require_memory
 from jaxsemi.core.own_functions import FromFunction
@@ -110,10 +110,6 @@ def require_table(cells: int, count: int) -> None:
         f"{count:,} basis functions at {cells:,} points",
         "keep fewer with observation.coefficients, observe less, or use the trigonometric basis",
     )
-
-
-def power_of_two(least: int) -> int:
-    return 1 << max(least - 1, 0).bit_length()
 
 
 def midpoints(cells: int) -> np.ndarray:

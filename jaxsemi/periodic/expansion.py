@@ -5,11 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsemi.core.arrays import Table, bucket, is_traced, known, matmul, namespace, pad_to
+from jaxsemi.core.arrays import (
+    Table,
+    bucket,
+    is_traced,
+    known,
+    matmul,
+    namespace,
+    pad_to,
+    power_of_two,
+)
 from jaxsemi.core.errors import InputError
 from jaxsemi.periodic.bases import (
     Trigonometric,
-    power_of_two,
     require_table,
     trigonometric_coefficients,
     wave_means,

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import psutil
 
+from jaxsemi.core.arrays import power_of_two
 from jaxsemi.core.errors import InputError, unknown
 from jaxsemi.core.memory import host_limit, require_memory
 
@@ -44,11 +45,7 @@ def batch_size(footprint: int, replications: int, device: Device) -> int:
     require_memory(footprint, "one replication", "shorten the observation", limit)
     budget = CPU_BATCH_BYTES if on_cpu else min(GPU_BATCH_BYTES, (limit or math.inf) / 8)
     fitting = 2 ** math.floor(math.log2(max(budget / max(footprint, 1), 1)))
-    return min(fitting, 256 if on_cpu else 2**16, next_power_of_two(replications))
-
-
-def next_power_of_two(count: int) -> int:
-    return 1 << max(count - 1, 0).bit_length()
+    return min(fitting, 256 if on_cpu else 2**16, power_of_two(replications))
 
 
 def cores() -> int:

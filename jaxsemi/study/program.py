@@ -1,6 +1,5 @@
 """A study compiled once, and called for any replications."""
 
-import time
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -12,9 +11,10 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxsemi.core.arrays import power_of_two
 from jaxsemi.core.errors import located
 from jaxsemi.core.memory import host_limit
-from jaxsemi.study.devices import Device, batch_size, lanes, next_power_of_two
+from jaxsemi.study.devices import Device, batch_size, lanes
 from jaxsemi.study.executables import Shape, executable
 from jaxsemi.study.gradients import prepare_cell
 from jaxsemi.study.kernel import Group, Signature, stack
@@ -47,7 +47,6 @@ class Program:
         self._cell_count = len(study.cells)
         self._threads = lanes(devices[0]) if len(devices) == 1 else 1
 
-        started = time.perf_counter()
         with jax.enable_x64(self._x64):
             groups = self._group(study)
             self.batches = {cell: group.batch for group in groups for cell in group.cells}
@@ -62,7 +61,6 @@ class Program:
         output = self._executable.out_info
         self._blocks = dict(zip(self.batches, output.blocks, strict=True))
         self._dtype = output.values.dtype
-        self.compile_seconds = time.perf_counter() - started
 
     @property
     def lanes(self) -> int:
@@ -128,7 +126,7 @@ class Program:
         if self.devices[0].platform == "cpu":
             wanted = min(CPU_CAPACITY, 2**18 // len(self.estimators))
         else:
-            share = next_power_of_two(-(-replications // self.lanes))
+            share = power_of_two(-(-replications // self.lanes))
             wanted = min(share, GPU_CAPACITY, 2**21 // len(self.estimators))
         return batch * max(wanted // batch, 1)
 

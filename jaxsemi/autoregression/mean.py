@@ -13,7 +13,6 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsemi.core.arrays import Table, namespace
-from jaxsemi.core.constants import with_fresh_arrays
 from jaxsemi.core.either import library
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.formula import Formula
@@ -48,7 +47,7 @@ def evaluate(
 def _over_rows(function: Callable[..., Any]) -> Callable[..., Array]:
     def at_rows(lags: list[Array], *parameters: Mapping[str, Array]) -> Array:
         def at_row(row: Array) -> Array:
-            return jnp.asarray(with_fresh_arrays(function)(row, *parameters), float)
+            return jnp.asarray(function(row, *parameters), float)
 
         rows = jnp.stack(lags, axis=-1)
         values = jax.vmap(at_row)(rows.reshape(-1, len(lags)))

@@ -28,8 +28,7 @@ def _posterior(squares: Float[Array, " n"]) -> Float[Array, " laws"]:
     """The probability of each law, given u²."""
     students = [power / 2 * jnp.log(1 + stretch * squares).mean() for power, stretch in _STUDENTS]
     potentials = jnp.stack([squares.mean() / math.pi, 1.0, *students])
-    # Views, since these serve both precisions: see `core.constants`.
-    return jax.nn.softmax(LOG_PRIOR.view() + len(squares) * (LOG_PEAKS.view() - potentials))
+    return jax.nn.softmax(LOG_PRIOR + len(squares) * (LOG_PEAKS - potentials))
 
 
 def pilot_score(deviations: Float[Array, " n"]) -> Score:

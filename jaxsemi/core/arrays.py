@@ -13,7 +13,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsemi.core.constants import convert_arrays_afresh
 from jaxsemi.core.errors import InputError
+
+convert_arrays_afresh()
 
 Tree = TypeVar("Tree")
 
@@ -64,12 +67,12 @@ def held_fixed(value: Table) -> Table:
 
 
 def on_host(tree: Tree) -> Tree:
-    """The tree with its concrete real arrays as float64 NumPy; fresh views, as in `constants`."""
+    """The tree with its concrete real JAX arrays as float64 NumPy."""
 
     def fetch(leaf: Any) -> Any:
         if isinstance(leaf, jax.Array) and eqx.is_inexact_array(leaf) and not is_traced(leaf):
             return np.asarray(leaf, np.float64)[()]
-        return leaf.view() if isinstance(leaf, np.ndarray) else leaf
+        return leaf
 
     return jax.tree.map(fetch, tree)
 

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from jaxsemi.core.constants import with_fresh_arrays
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.parameters import REQUIRED, Component, construct, declarations
 from jaxsemi.core.values import Vector
@@ -37,7 +36,7 @@ class FromFunction(Component):
 
     def apply(self, *inputs: Any) -> Any:
         values = {name: getattr(self, name) for name in declarations(type(self))}
-        return with_fresh_arrays(type(self).function)(*inputs, **values)
+        return type(self).function(*inputs, **values)
 
     @classmethod
     def finds_parameters(cls, function: Callable[..., Any]) -> bool:

@@ -10,7 +10,6 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from jaxsemi.core.constants import with_fresh_arrays
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.own_functions import FromFunction
 from jaxsemi.core.parameters import Component, parameter
@@ -156,4 +155,4 @@ class FunctionEstimator(Estimator):
     function: Callable[..., Any] = parameter(help="The function, or its `module:name`.")
 
     def __call__(self, data: Any) -> Any:
-        return with_fresh_arrays(self.function)(data)
+        return self.function(data)

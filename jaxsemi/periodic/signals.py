@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsemi.core.arrays import Table, is_traced, namespace, pad_to
-from jaxsemi.core.constants import with_fresh_arrays
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.formula import Formula
 from jaxsemi.core.parameters import Component, parameter
@@ -115,8 +114,7 @@ class SignalFunction(Signal):
     def __call__(self, times: np.ndarray) -> Table:
         # A new closure each time, since JAX would otherwise remember what the first one captured.
         def values(times: Table) -> Table:
-            function = with_fresh_arrays(self.function)
-            return jnp.vectorize(lambda t: jnp.asarray(function(t), float))(times)
+            return jnp.vectorize(lambda t: jnp.asarray(self.function(t), float))(times)
 
         if is_traced(jax.make_jaxpr(values)(times).consts):
             return values(times)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsemi.core.arrays import Table, Tree, is_traced
+from jaxsemi.core.arrays import Table, is_traced
 from jaxsemi.study.cells import Cell
 from jaxsemi.study.trial import Trial
 
@@ -60,9 +60,8 @@ def linearise(
     unmoved: list[Any] = []
 
     def tables(values: jax.Array) -> tuple[list[Any], list[Any]]:
-        own = Cell(*_views((cell.model, dict(cell.estimators))))
-        trial = trial_of(own.replace(dict(zip(paths, values, strict=True))), names)
-        leaves, structure = jax.tree.flatten(_views(trial))
+        trial = trial_of(cell.replace(dict(zip(paths, values, strict=True))), names)
+        leaves, structure = jax.tree.flatten(trial)
         traced, fixed = eqx.partition(leaves, is_traced)
         # What does not depend on the values stays on the host, and out of the compiled code.
         unmoved[:] = structure, fixed
@@ -78,8 +77,3 @@ def linearise(
         return Linearised(jax.tree.unflatten(structure, leaves), tuple(tangents))
 
     return at
-
-
-def _views(tree: Tree) -> Tree:
-    """JAX 0.10 remembers a NumPy array's precision by its identity, whether x64 is on or off."""
-    return jax.tree.map(lambda leaf: leaf.view() if type(leaf) is np.ndarray else leaf, tree)

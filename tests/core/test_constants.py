@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import jaxsemi as js
-from jaxsemi.core.constants import with_fresh_arrays
 from jaxsemi.study.trial import Trial
 
 HEIGHTS = np.array([0.1, 0.2])
@@ -24,11 +23,21 @@ def test_a_signal_that_reads_numpy_arrays_has_float64_coefficients():
     np.testing.assert_allclose(signal.fourier_coefficients(4)[:4], expected, atol=1e-13)
 
 
-def test_a_function_without_arrays_is_left_as_it_is():
-    def countdown(number):
-        return countdown(number - 1) if number else 0
+@pytest.mark.parametrize("modes", [(False, True), (True, False)])
+def test_a_jitted_function_reads_its_array_in_the_precision_in_use(modes):
+    tenths = np.full(2, 0.1)
+    scaled = jax.jit(lambda x: tenths * x)
+    for x64 in modes:
+        with jax.enable_x64(x64):
+            assert scaled(np.ones(2)).tolist() == [0.1 if x64 else float(np.float32(0.1))] * 2
 
-    assert with_fresh_arrays(countdown) is countdown
+
+def test_an_array_is_one_constant_and_is_read_again_once_changed():
+    table = np.ones(200)
+    before = jax.make_jaxpr(lambda x: table * (table + x))(0.0)
+    table += 1
+    after = jax.make_jaxpr(lambda x: table * (table + x))(0.0)
+    assert [[own[0] for own in traced.consts] for traced in (before, after)] == [[1], [2]]
 
 
 def cells():

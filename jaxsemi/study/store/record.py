@@ -1,7 +1,8 @@
 """The files that describe a folder: `run.json`, `summary.csv` and `summary.json`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,18 @@ from jaxsemi.study.summary import Row
 
 FORMAT = 1
 RECORD, TABLE, ROWS, PARTS = "run.json", "summary.csv", "summary.json", "replications"
+
+_RECORD_OUTLINE = {
+    "config": {"estimators": dict, "grid": dict, "replications": int},
+    "design": {
+        "software": str,
+        "loss": str,
+        "unaveraged": [str],
+        "cells": [{"point": dict, "fingerprints": dict}],
+    },
+    "history": [{"device": str}],
+}
+"""What is read from `run.json`. A list stands for any number of its one item."""
 
 
 def read_record(folder: Path) -> dict[str, Any]:
@@ -30,8 +43,8 @@ def read_record(folder: Path) -> dict[str, Any]:
         raise InputError(
             f"{path} is in format {found}, and this jaxsemi reads {FORMAT}; upgrade it"
         )
-    if not {"config", "design", "history"} <= record.keys():
-        raise InputError(f"{path} is damaged, or was not written by jaxsemi")
+    for key in _flaws(record):
+        raise InputError(f"{path} is damaged: {key} is missing, or is not what jaxsemi wrote")
     return record
 
 
@@ -46,15 +59,14 @@ def write_summary(folder: Path, result: Result, record: Mapping[str, Any]) -> No
 
 def read_summary(folder: Path, result: Result) -> tuple[list[Row], dict[int, list[str]]] | None:
     """The stored rows and caveats, if they are those of just these replications."""
-    try:
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
         stored = json.loads((folder / ROWS).read_bytes())
-    except (OSError, ValueError):
-        return None
-    if stored.get("of") != _subject(result, result.run):
-        return None
-    rows = [Row(*row) for row in stored["rows"]]
-    rows = [row._replace(value=float(row.value), mcse=float(row.mcse)) for row in rows]
-    return rows, {int(cell): reasons for cell, reasons in stored["caveats"].items()}
+        rows = [Row(*row) for row in stored["rows"]]
+        arms = {(row.cell, row.estimator) for row in rows}
+        if stored["of"] == _subject(result, result.run) and arms == result.samples.keys():
+            rows = [row._replace(value=float(row.value), mcse=float(row.mcse)) for row in rows]
+            return rows, {int(cell): reasons for cell, reasons in stored["caveats"].items()}
+    return None
 
 
 def _subject(result: Result, record: Mapping[str, Any]) -> dict[str, Any]:
@@ -65,3 +77,27 @@ def _subject(result: Result, record: Mapping[str, Any]) -> dict[str, Any]:
         if (cell, name) in result.samples
     ]
     return {"baseline": study.baseline, "worst_over": list(study.worst_over), "counts": counts}
+
+
+def _flaws(record: dict[str, Any]) -> Iterator[str]:
+    """The keys at fault. The later checks rely on the earlier ones, so take only the first."""
+    yield from _departures(record, _RECORD_OUTLINE, "")
+    config, cells = record["config"], record["design"]["cells"]
+    yield from _departures(config["grid"], dict.fromkeys(config["grid"], list), "config.grid")
+    if not cells:
+        yield "design.cells"
+    point = dict.fromkeys((path for cell in cells for path in cell["point"]), object)
+    each = {"point": point, "fingerprints": dict.fromkeys(config["estimators"], str)}
+    yield from _departures(cells, [each], "design.cells")
+
+
+def _departures(value: Any, outline: Any, path: str) -> Iterator[str]:
+    if not isinstance(value, outline if isinstance(outline, type) else type(outline)):
+        yield path
+    elif isinstance(outline, dict):
+        for key, own in outline.items():
+            below = f"{path}.{key}".lstrip(".")
+            yield from _departures(value[key], own, below) if key in value else [below]
+    elif isinstance(outline, list):
+        for index, item in enumerate(value):
+            yield from _departures(item, outline[0], f"{path}[{index}]")

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
-from jaxsemi.core.errors import InputError
+from jaxsemi.core.errors import InputError, located
 from jaxsemi.core.parameters import parameter
 from jaxsemi.core.protocols import Estimator, Model
 from jaxsemi.study.cells import Cell
@@ -13,7 +13,7 @@ from jaxsemi.study.result import Result
 from jaxsemi.study.samples import first_of, merge
 from jaxsemi.study.store.folder import part_files
 from jaxsemi.study.store.parts import read_part
-from jaxsemi.study.store.record import read_record, read_summary
+from jaxsemi.study.store.record import RECORD, read_record, read_summary
 from jaxsemi.study.study import Study
 from jaxsemi.study.summary import Row, summarise
 
@@ -50,7 +50,8 @@ def open_result(folder: str | Path) -> Result:
         raise InputError(f"{folder} holds no replications yet")
     kept = {key: value for key, value in record["config"].items() if key in KEPT_KEYS}
     estimators = dict.fromkeys(cells[0]["fingerprints"], Estimator())
-    study = StoredStudy(StoredModel(record["design"]), estimators, record=record, **kept)
+    with located(folder / RECORD):
+        study = StoredStudy(StoredModel(record["design"]), estimators, record=record, **kept)
     return StoredResult(study, samples, record, folder)
 
 

@@ -1,6 +1,7 @@
 """Opening a folder without the code that filled it."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -67,7 +68,26 @@ def test_what_is_no_result_gets_one_message(tmp_path, record, message):
         js.open_result(tmp_path)
 
 
-def test_a_damaged_summary_is_worked_out_again(tmp_path):
+@pytest.mark.parametrize(
+    ("change", "key"),
+    [
+        (lambda record: record.pop("history"), "history"),
+        (lambda record: record["config"].pop("replications"), "config.replications"),
+        (lambda record: record["config"].update(seed="x"), "seed"),
+        (lambda record: record["design"].update(cells=[]), "design.cells"),
+        (lambda record: record["design"]["cells"][1]["point"].clear(), "cells[1].point.size"),
+    ],
+)
+def test_a_record_that_lacks_a_key_gets_a_message_that_names_it(tmp_path, change, key):
+    path = shutil.copytree(FORMAT_1, tmp_path / "copy") / "run.json"
+    change(record := json.loads(path.read_text()))
+    path.write_text(json.dumps(record))
+    with pytest.raises(js.InputError, match=f"run.json.*{re.escape(key)}"):
+        js.open_result(path.parent)
+
+
+@pytest.mark.parametrize("text", ["{", "[]", '{"rows": [[0]]}'])
+def test_a_damaged_summary_is_worked_out_again(tmp_path, text):
     folder = shutil.copytree(FORMAT_1, tmp_path / "copy")
-    (folder / "summary.json").write_text("{")
+    (folder / "summary.json").write_text(text)
     assert js.open_result(folder).rows[0] == pytest.approx(js.open_result(FORMAT_1).rows[0])

@@ -13,7 +13,7 @@ from jaxsemi.noise.path import PathSampler
 from jaxsemi.noise.processes import OULevy
 from jaxsemi.periodic.analysis import Analysis, WhiteRemainder, highest_frequency
 from jaxsemi.periodic.data import PeriodicData
-from jaxsemi.periodic.expansion import basis_cells, is_trigonometric
+from jaxsemi.periodic.expansion import basis_cells, is_trigonometric, resolved_on
 from jaxsemi.periodic.fourier_noise import FourierNoise
 from jaxsemi.periodic.observation import Observation
 from jaxsemi.periodic.signals import Signal
@@ -35,6 +35,7 @@ class SpectralEngine(eqx.Module):
         cells = design.samples_per_period
         if not is_trigonometric(design):
             cells = basis_cells(design, noise.anchor or noise.reversion)
+            noise = resolved_on(cells, design, noise)
         analysis = Analysis.prepare(signal, observation, count, cells)
         highest, route = highest_frequency(design, count, cells), observation.transform
         remainder = None

@@ -3,11 +3,13 @@
 import math
 from typing import NamedTuple
 
+import equinox as eqx
 import numpy as np
 
 from jaxsemi.core.arrays import (
     Table,
     bucket,
+    guard,
     is_traced,
     known,
     matmul,
@@ -16,6 +18,7 @@ from jaxsemi.core.arrays import (
     power_of_two,
 )
 from jaxsemi.core.errors import InputError
+from jaxsemi.noise.processes import OULevy
 from jaxsemi.periodic.bases import (
     Trigonometric,
     require_table,
@@ -87,6 +90,14 @@ def basis_cells(design: PeriodicDesign, reversion: Table) -> int:
             "functions with observation.coefficients"
         )
     return samples
+
+
+def resolved_on(cells: int, design: PeriodicDesign, noise: OULevy) -> OULevy:
+    """The noise, with an error if a traced reversion is twice what the cells were sized for."""
+    if design.samples_per_period or cells >= QUADRATURE_CELLS:
+        return noise
+    reversion = guard(noise.reversion, 4 * noise.reversion > cells, "reversion")
+    return eqx.tree_at(lambda own: own.reversion, noise, reversion)
 
 
 def change_of_basis(design: PeriodicDesign, cells: int, padded: int) -> np.ndarray:

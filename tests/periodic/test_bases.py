@@ -1,5 +1,7 @@
 """Cosine, Walsh and users' bases, under every observation."""
 
+from functools import partial
+
 import equinox as eqx
 import jax
 import numpy as np
@@ -88,6 +90,20 @@ def test_fine_cells_are_within_their_stated_error(reversion):
         for basis in ("trigonometric", waves)
     )
     np.testing.assert_allclose(on_cells, exact, atol=1e-3, rtol=0)
+
+
+def test_a_traced_reversion_cannot_outrun_the_cells():
+    def prepared(noise, reversion):
+        noise = js.replace(noise, {"reversion": reversion})
+        return js.PeriodicModel("expression", noise, js.Continuous(8, basis="cosine")).prepare()
+
+    slow, quick = (jax.jit(partial(prepared, js.OULevy(a, 1.0, 0.0))) for a in (1.0, 600.0))
+    assert [own(a).engine.analysis.frequencies for own, a in [(slow, 100.0), (quick, 1e3)]] == [
+        512 // 2 + 1,
+        8192 // 2 + 1,
+    ]
+    with pytest.raises(Exception, match="reversion has outgrown"):
+        jax.block_until_ready(slow(1e3))
 
 
 @pytest.mark.parametrize(

@@ -127,12 +127,12 @@ def _project(signal: Signal, design: PeriodicDesign) -> tuple[Table, Table]:
     """The observed θ_j by quadrature, and the energy that they leave."""
     cells = _require_orthonormal(design)
     table = design.basis.on_midpoints(cells, design.available)
-    coefficients, residual = 0.0, signal.on_midpoints(cells)
+    coefficients, (residual, missed) = 0.0, signal.condensed(cells)
     # The second pass removes what quadrature error lets a large signal leak between terms.
     for _ in range(2):
         step = _product(residual, table) / cells
         coefficients, residual = coefficients + step, residual - _product(step, table.T)
-    return pad_to(coefficients, design.size), (residual**2).mean()
+    return pad_to(coefficients, design.size), (residual**2).mean() + missed
 
 
 def _product(vector: Table, table: np.ndarray) -> Table:

@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsemi.core.arrays import Table, is_traced, namespace, pad_to
-from jaxsemi.core.errors import InputError
+from jaxsemi.core.arrays import Table, is_traced, namespace, pad_to, power_of_two
+from jaxsemi.core.errors import InputError, located
 from jaxsemi.core.formula import Formula
 from jaxsemi.core.parameters import Component, parameter
 from jaxsemi.core.values import Vector
@@ -22,8 +22,7 @@ from jaxsemi.periodic.bases import (
     wave_norms,
 )
 from jaxsemi.periodic.edges import with_moving_edges
-
-QUADRATURE_POINTS = 2**16
+from jaxsemi.periodic.quadrature import FEWEST_POINTS, points_needed
 
 
 class Signal(Component):
@@ -48,33 +47,34 @@ class Signal(Component):
 
     def cell_means(self, cells: int) -> Table:
         """The mean of S over each of so many equal cells."""
-        within = math.ceil(QUADRATURE_POINTS / cells)
+        # An even number keeps the points off a pole at a place such as 1/2.
+        within = power_of_two(math.ceil(self._points() / cells))
         return self.on_midpoints(cells * within).reshape(cells, within).mean(axis=1)
 
     def fourier_coefficients(self, count: int) -> Table:
         """The trigonometric θ_j (3.3): at least `count`, and enough to hold all of the energy."""
-        points = max(QUADRATURE_POINTS, 2 ** math.ceil(math.log2(3 * count)))
+        points = max(self._points(), power_of_two(3 * count))
         return trigonometric_coefficients(self.on_midpoints(points))
 
-    def check_finite(self, name: str) -> None:
-        """Refuse a signal that is not finite, or whose square has no finite integral."""
-        points = QUADRATURE_POINTS // 4
-        fine = self.on_midpoints(points)
-        if is_traced(fine):
-            return
-        # A value such as 0/0 at the edge of a cell changes no integral, but a pole there does.
-        edges = np.arange(1025) / 1024
-        wrong = np.concatenate(
-            [edges[np.isinf(self(edges))], midpoints(points)[~np.isfinite(fine)]]
-        )
-        if len(wrong):
-            raise InputError(f"{name} is not finite at t = {wrong.min():.4g}")
-        energies = np.var(fine), np.var(self.on_midpoints(points // 7))
-        if abs(energies[0] - energies[1]) > 0.5 * max(energies) + 1e-20 * np.mean(fine) ** 2:
-            raise InputError(
-                f"{name} is not finite near t = {midpoints(points)[np.argmax(abs(fine))]:.4g}, "
-                "or has a peak too narrow to integrate"
-            )
+    def condensed(self, cells: int) -> tuple[Table, Table]:
+        """Values that stand for S on a power of two of cells, and the energy that they miss."""
+        if self.anchor is None or self.anchor <= cells:
+            return self.on_midpoints(cells), 0.0
+        fine = self.on_midpoints(self._points())
+        xp, means = namespace(fine), fine.reshape(cells, -1).mean(axis=1)
+        # Where S is smooth, this takes a cell's mean back to the value at its midpoint.
+        values = means - xp.pad(xp.diff(means, 2), 1) / 24
+        return values, xp.maximum(fine.var() - values.var(), 0.0)
+
+    def sizing(self) -> float | None:
+        """The points that integrate S², if the usual ones are too few."""
+        if type(self).resolved is not Signal.resolved:
+            return None
+        values = self.on_midpoints(FEWEST_POINTS)
+        return self.anchor if is_traced(values) else points_needed(self, np.asarray(values))
+
+    def _points(self) -> int:
+        return int(self.anchor or FEWEST_POINTS)
 
 
 class Expression(Signal):
@@ -91,14 +91,19 @@ class Expression(Signal):
     parameters: dict[str, float] = parameter({}, help="Values of the formula's other names.")
 
     def __check_init__(self) -> None:
-        used = Formula.parse(self.formula, ["t", *self.parameters]).names - {"t"}
-        for name in sorted(self.parameters.keys() - used):
+        for name in sorted(self.parameters.keys() - (self._parsed().names - {"t"})):
             raise InputError(f"the formula does not use {name!r} as a parameter")
-        if not is_traced(self.parameters):
-            self.check_finite(f"formula {self.formula!r}")
+
+    def sizing(self) -> float | None:
+        self._parsed()
+        with located(f"formula {self.formula!r}"):
+            return super().sizing()
+
+    def _parsed(self) -> Formula:
+        return Formula.parse(self.formula, ["t", *self.parameters])
 
     def __call__(self, times: np.ndarray) -> Table:
-        values = Formula.parse(self.formula)({"t": times, **self.parameters})
+        values = self._parsed()({"t": times, **self.parameters})
         return namespace(values).broadcast_to(values, np.shape(times))
 
 
@@ -107,9 +112,6 @@ class SignalFunction(Signal):
 
     kind: ClassVar[str] = "function"
     function: Callable[..., Any] = parameter(help="S(t) on [0, 1), or its `module:name`.")
-
-    def __check_init__(self) -> None:
-        self.check_finite("the signal")
 
     def __call__(self, times: np.ndarray) -> Table:
         # A new closure each time, since JAX would otherwise remember what the first one captured.
@@ -130,6 +132,9 @@ class Coefficients(Signal):
 
     def __call__(self, times: np.ndarray) -> Table:
         return Trigonometric().evaluate(np.ravel(times), len(self.values)) @ self.values
+
+    def sizing(self) -> None:
+        """Its energy is a finite sum."""
 
     def on_midpoints(self, cells: int) -> Table:
         if cells <= len(self.values):

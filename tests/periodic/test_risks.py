@@ -136,18 +136,3 @@ def test_24_values_of_n_share_the_compiled_code_of_four(paper):
         len(set(map(Signature.of, (Trial.prepare(c.model, c.estimators) for c in study.cells))))
         == 4
     )
-
-
-@pytest.mark.parametrize(
-    "formula", ["1/t", "log(t)", "sqrt(t - 0.5)", "1/(t - 0.3)", "exp(1000*t)"]
-)
-def test_a_signal_that_is_not_finite_is_refused(formula):
-    with pytest.raises(js.InputError, match="not finite"):
-        js.Expression(formula)
-
-
-@pytest.mark.parametrize(
-    "formula", ["sin(t)/t", "t*log(t)", "1e9", "exp(-1e6*(t - 0.5)**2)", "sin(2*pi*300*t)"]
-)
-def test_a_sharp_or_flat_signal_is_accepted(formula):
-    assert np.isfinite(js.Expression(formula).fourier_coefficients(1)).all()

@@ -60,12 +60,17 @@ class _Sample(NamedTuple):
 
 def least_squares_variance(process: Autoregression) -> AsymptoticVariance:
     """H⁻¹ E[σ²DDᵀ] H⁻¹."""
-    return _average(_sandwich, _frozen(process))
+    return _average(_sandwich, frozen(process))
 
 
 def efficient_variance(process: Autoregression, constraint: Constraint) -> AsymptoticVariance:
     """Λ⁻¹, which no regular estimator beats. With no constraint, weighted least squares has it."""
-    return _average(_inverse_information, _frozen(process), constraint)
+    return _average(_inverse_information, frozen(process), constraint)
+
+
+def stationary_lags(key: tuple[Any, ...]) -> Float[np.ndarray, "rows p"]:
+    """Of a `frozen` process."""
+    return _samples(key)[0].lags
 
 
 def _sandwich(process: Autoregression, samples: list[_Sample]) -> list[np.ndarray]:
@@ -131,32 +136,32 @@ def _inverse(moment: np.ndarray) -> np.ndarray:
     return np.linalg.inv(moment)
 
 
-def _frozen(process: Autoregression) -> tuple[Any, ...]:
+def frozen(process: Autoregression) -> tuple[Any, ...]:
     """The process as a key for the caches: the cells of a grid over n share it."""
     leaves, structure = jax.tree.flatten(process)
     return structure, tuple((np.shape(leaf), *np.ravel(leaf).tolist()) for leaf in leaves)
 
 
-def _thawed(frozen: tuple[Any, ...]) -> Autoregression:
-    leaves = [np.reshape(values, shape) for shape, *values in frozen[1]]
-    return jax.tree.unflatten(frozen[0], leaves)
+def thawed(key: tuple[Any, ...]) -> Autoregression:
+    leaves = [np.reshape(values, shape) for shape, *values in key[1]]
+    return jax.tree.unflatten(key[0], leaves)
 
 
 @lru_cache(maxsize=256)
 def _average(
-    variances: Callable[..., list[np.ndarray]], frozen: tuple[Any, ...], *arguments: Any
+    variances: Callable[..., list[np.ndarray]], key: tuple[Any, ...], *arguments: Any
 ) -> AsymptoticVariance:
-    process = _thawed(frozen)
+    process = thawed(key)
     with np.errstate(all="ignore"):
-        matrices = np.array(variances(process, _samples(frozen), *arguments))
+        matrices = np.array(variances(process, _samples(key), *arguments))
     diagonals = np.diagonal(matrices, axis1=1, axis2=2)
     each = dict(zip(process.form.mean.names, map(Statistic.mean_of, diagonals.T), strict=True))
     return AsymptoticVariance(matrices.mean(axis=0), Statistic.mean_of(diagonals.sum(1)), each)
 
 
 @lru_cache(maxsize=1)
-def _samples(frozen: tuple[Any, ...]) -> list[_Sample]:
-    process = _thawed(frozen)
+def _samples(key: tuple[Any, ...]) -> list[_Sample]:
+    process = thawed(key)
     with jax.enable_x64(True):
         return [_Sample(*jax.device_get(_draw(process, repeat))) for repeat in range(REPEATS)]
 

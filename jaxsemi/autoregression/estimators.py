@@ -49,6 +49,10 @@ class AutoregressionEstimator(Estimator):
         except NoBound:
             return None
 
+    def constraint(self, order: int) -> Constraint:
+        """What it takes to be known of the innovations: by default nothing."""
+        return _constraint(order)
+
     def workspace(self, design: AutoregressionDesign) -> int:
         """The reals that it works in, beyond those of least squares."""
         return 0
@@ -95,7 +99,7 @@ class WeightedLeastSquares(AutoregressionEstimator):
         return weighted_least_squares(mean, rows.lags, rows.response, self.variant, start)
 
     def asymptotic_variance(self, process: Autoregression) -> AsymptoticVariance:
-        return efficient_variance(process, _constraint(process.form.mean.order))
+        return efficient_variance(process, self.constraint(process.form.mean.order))
 
     def workspace(self, design: AutoregressionDesign) -> int:
         return self.variant.footprint(design.length, design.mean.order)

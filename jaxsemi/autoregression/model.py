@@ -6,6 +6,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxsemi.autoregression.estimators import AutoregressionEstimator
 from jaxsemi.autoregression.least_squares import Fit
+from jaxsemi.autoregression.obstacles import require_no_obstacle
 from jaxsemi.autoregression.process import Autoregression
 from jaxsemi.autoregression.rows import AutoregressionDesign, Rows
 from jaxsemi.core.errors import InputError
@@ -48,6 +49,11 @@ class AutoregressionModel(EstimandModel):
 
     def design(self) -> AutoregressionDesign:
         return AutoregressionDesign(self.process.form.mean, self.observation.length)
+
+    def check_estimator(self, estimator: Estimator) -> None:
+        if isinstance(estimator, AutoregressionEstimator):
+            constraint = estimator.constraint(self.process.form.mean.order)
+            require_no_obstacle(self.process, estimator.start or {}, constraint)
 
     def simulate(self, key: PRNGKeyArray) -> Rows:
         return Rows(self.process.simulate(key, self.observation.length), self.design())

@@ -18,7 +18,7 @@ from jaxsemi.autoregression.mean import (
     evaluate,
     lag_names,
 )
-from jaxsemi.autoregression.stationarity import settling_time
+from jaxsemi.autoregression.stationarity import Settled, settle
 from jaxsemi.core.arrays import Table, namespace
 from jaxsemi.core.errors import InputError, located
 from jaxsemi.core.formula import Formula
@@ -75,9 +75,12 @@ class Autoregression(Component):
         _ = self.form
 
     def sizing(self) -> float:
+        return 4 * self.trial_run().time
+
+    def trial_run(self) -> Settled:
         form, values = self.form, self.parameters
         with jax.ensure_compile_time_eval():
-            return 4 * settling_time(
+            return settle(
                 lambda lags: np.asarray(form.mean_at(lags, values)),
                 lambda lags: np.asarray(form.scale_at(lags, values)),
                 form.mean.order,

@@ -1,6 +1,7 @@
 """Trial runs on the host, which tell whether a recursion is fit to be simulated."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,13 @@ LONGEST_SETTLING = 2**16
 ADVICE = "choose parameters with which the mean pulls large values back, such as |theta1| < 1"
 
 
-def settling_time(mean: OfLags, scale: OfLags, order: int) -> int:
+class Settled(NamedTuple):
+    time: int
+    lags: Lags
+    """Where the chains then are."""
+
+
+def settle(mean: OfLags, scale: OfLags, order: int) -> Settled:
     """The first T = 32, 64, … at which chains started at 0 are spread as they are at 2T.
 
     The innovations are normal here whatever their law, which saves compiling a program.
@@ -37,7 +44,7 @@ def settling_time(mean: OfLags, scale: OfLags, order: int) -> int:
         while time <= LONGEST_SETTLING:
             later = advance(time)
             if np.abs(later - earlier).sum() < 0.16 * (earlier[1] - earlier[0]):
-                return time
+                return Settled(time, lags)
             time, earlier = 2 * time, later
     raise InputError(
         f"the process has not settled after {time:,} steps, so it has a unit root or is very "

@@ -83,6 +83,9 @@ class Model(Component):
         """What estimators may know in advance, such as the sample size: never a true value."""
         return None
 
+    def check_estimator(self, estimator: "Estimator") -> None:
+        """Before a study runs, raise an `InputError` if the estimator could only fail."""
+
     def summarise(self, estimator: "Estimator", sample: Sample) -> dict[str, Statistic]:
         """Figures that are not the mean of a measure, from the replications that did not fail."""
         return {}

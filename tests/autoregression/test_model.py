@@ -28,3 +28,25 @@ def test_the_error_is_scaled_by_the_length_and_summed():
     measures = MODEL.measure([0.6, -0.1])
     assert measures["scaled_mse"] == pytest.approx(1000 * (0.1**2 + 0.2**2), rel=1e-5)
     assert measures["bias[b]"] == pytest.approx(-0.2, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("mean", "estimator", "message"),
+    [
+        ("c + a*x1 + b*x1", js.LeastSquares(), "cannot determine a, b:"),
+        ("c + a*tanh(b*x1)", js.LeastSquares(), "start: the mean's derivative in a, b is 0"),
+    ],
+)
+def test_an_estimator_that_could_only_fail_is_refused(mean, estimator, message):
+    model = js.AutoregressionModel(js.Autoregression(mean, {"a": 0.2, "b": 0.3, "c": 1.0}))
+    with pytest.raises(js.InputError, match=f"estimators.bad.*{message}"):
+        js.Study(model, {"bad": estimator}).run()
+
+
+def test_depends_on_need_be_finite_only_where_the_process_goes():
+    # The innovations are above −0.71, so the series is above 0.58.
+    process = js.Autoregression("1 + a*x1", {"a": 0.5}, innovations=js.Gamma(0.5))
+    model = js.AutoregressionModel(process)
+    model.check_estimator(js.OneStep(depends_on=["log(x1)"]))
+    with pytest.raises(js.InputError, match="not finite at x1 = 0"):
+        model.check_estimator(js.OneStep(depends_on=["log(x1 - 1)"]))

@@ -17,6 +17,7 @@ from jaxsemi.study.cells import Cell
 from jaxsemi.study.differences import differenced_paths, either_side
 from jaxsemi.study.linearised import Linearised, linearise, trial_of
 from jaxsemi.study.trial import Measures, Replicable, Trial
+from jaxsemi.study.vetting import vet
 
 
 def real_paths(cell: Cell, paths: Sequence[str]) -> list[str]:
@@ -44,7 +45,9 @@ def prepare_cell(cell: Cell, names: Sequence[str], paths: Sequence[str]) -> Repl
     differenced = differenced_paths(cell, names, paths)
     smooth = tuple(path for path in paths if path not in differenced)
     # Plain values come first even where they are then traced: they get the fullest checks.
-    trial: Replicable = trial_of(cell, names)
+    plain = trial_of(cell, names)
+    vet(cell.model, {name: cell.estimators[name] for name in names}, lambda: plain)
+    trial: Replicable = plain
     if smooth:
         values = [cell.get(path) for path in smooth]
         trial = _Pathwise(linearise(cell, names, smooth)(values), smooth)

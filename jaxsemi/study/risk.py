@@ -19,6 +19,7 @@ from jaxsemi.core.values import convert
 from jaxsemi.study.average import mean_loss
 from jaxsemi.study.differences import across_steps
 from jaxsemi.study.trial import Trial
+from jaxsemi.study.vetting import vet
 
 
 def risk(
@@ -47,6 +48,8 @@ def risk(
     average = partial(mean_loss, key=key, replications=replications)
     own_code = has_own_code([model, estimators])
     value, counted = across_steps(prepare, average) if own_code else average(prepare())
+    if not is_traced(value, model, estimators):
+        vet(model, estimators, prepare)
     warn = partial(_warn_of_failures, replications)
     if is_traced(counted):
         # The host is called only if there is something to say.

@@ -1,6 +1,7 @@
 """One estimator's losses in every cell, and their gradient, as functions of some parameters."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -15,9 +16,10 @@ from jaxsemi.study.batches import Indices, Losses, batch_gradient, batch_losses,
 from jaxsemi.study.cells import Cell
 from jaxsemi.study.devices import batch_size, find_devices, lanes
 from jaxsemi.study.differences import differenced_paths, either_side
-from jaxsemi.study.linearised import Linearised, linearise
+from jaxsemi.study.linearised import Linearised, linearise, trial_of
 from jaxsemi.study.study import Study
 from jaxsemi.study.trial import Trial
+from jaxsemi.study.vetting import vet
 
 
 class CellRisk(NamedTuple):
@@ -42,6 +44,9 @@ class Surface:
         self.cells = [
             Cell(own.model, {estimator: own.estimators[estimator]}) for own in study.cells
         ]
+        with jax.enable_x64(study.precision == "float64"):
+            for cell in self.cells:
+                vet(cell.model, cell.estimators, partial(trial_of, cell, self._names))
         self._device = find_devices(device)[0]
         self._tables: dict[Any, Callable[[Any], Linearised]] = {}
         self._differenced = [differenced_paths(cell, self._names, paths) for cell in self.cells]

@@ -2,11 +2,12 @@
 
     python -m experiments.autoregression_table --models M2 M7 --lengths 1000 --replications 20000
 
-Each figure is checked against its limit, and the exit status is 1 if one fails. The limits leave
-four standard errors at 2000 replications.
+A figure is "ok" within its limit, and "near" if it is outside by no more than Monte Carlo error
+explains. Further out it is a "FAIL", and the exit status is 1.
 """
 
 import argparse
+import math
 import os
 import sys
 from collections.abc import Iterator
@@ -22,6 +23,8 @@ AIM = 1.10
 """For the sieve one-step at n = 1000, on the reference models."""
 OVER_LEAST_SQUARES = {("M1", 1000): 1.04, ("M5", 5000): 0.93}
 """Limits on the sieve one-step's MSE over that of least squares, on the same data."""
+STANDARD_ERRORS = 4
+OK, NEAR, FAIL = range(3)
 
 
 class Arm(NamedTuple):
@@ -32,7 +35,7 @@ class Arm(NamedTuple):
     """The known asymptotic variance; without one, the computed `bound` stands in."""
     limit: float
     least_coverage: float = 0.91
-    least_ratio: float = 0.85
+    may_lack_bound: bool = False
 
 
 def model_and_constraint(name: str) -> tuple[js.AutoregressionModel, js.OneStep]:
@@ -49,8 +52,8 @@ def arms(name: str, one_step: js.OneStep, length: int, kernel: bool) -> dict[str
     own, shared = reference[3:] if reference else (OTHER_LIMITS, OTHER_LIMITS)
     column = int(length >= 5000)
     found = {
-        # Under ARCH, rare bursts make up much of its variance, and most series have none.
-        "ls": Arm(js.LeastSquares(), plain, 1.2, least_ratio=0.85 if reference else 0.0),
+        # Under ARCH, rare bursts make up too much of its variance for that to be computed.
+        "ls": Arm(js.LeastSquares(), plain, 1.2, may_lack_bound=not reference),
         "wls": Arm(js.WeightedLeastSquares(), weighted, shared[column]),
         "one-step": Arm(one_step, bound, own[column]),
     }
@@ -75,33 +78,48 @@ def build(name: str, length: int, options: argparse.Namespace) -> tuple[js.Study
     return study, asked
 
 
+def verdict(figure: pd.Series, least: float = -math.inf, most: float = math.inf) -> int:
+    """For a row of the summary. A figure that is missing fails."""
+    excess = max(least - figure.value, figure.value - most)
+    return OK if excess <= 0 else NEAR if excess <= STANDARD_ERRORS * figure.mcse else FAIL
+
+
+def judge_arm(arm: Arm, own: pd.DataFrame, is_aimed: bool) -> tuple[str, int]:
+    coverage, failures = own.filter(like="coverage[", axis=0), own.loc["failures"]
+    verdicts = [verdict(row, arm.least_coverage, 0.98) for _, row in coverage.iterrows()]
+    verdicts.append(verdict(failures, most=0.001 * failures.replications))
+    counts = (
+        f"{100 * coverage.value.min():.1f}-{100 * coverage.value.max():.1f} {failures.value:5.0f}"
+    )
+    if "bound" not in own.index:
+        return f"{'none':>8}{'':23}{counts}", max(verdicts) if arm.may_lack_bound else FAIL
+    computed = own.loc["bound"]
+    variance = arm.variance or computed.value
+    ratio = own.loc["scaled_mse", ["value", "mcse"]] / variance
+    verdicts.append(verdict(ratio, 0.85, arm.limit))
+    verdicts.append(verdict(computed, 0.99 * variance, 1.01 * variance))
+    aim = f"  aim {AIM:.2f}: {(ratio.value - AIM) / ratio.mcse:+.1f} s.e." if is_aimed else ""
+    ratios = f"{ratio.value:.3f} ({ratio.mcse:.3f}) {arm.limit:5.2f}"
+    return f"{computed.value:8.4f}  {ratios}  {counts}{aim}", max(verdicts)
+
+
 def judge(
     name: str, length: int, asked: dict[str, Arm], summary: pd.DataFrame
-) -> Iterator[tuple[str, bool]]:
-    """A line of text for each check, and whether it passed."""
+) -> Iterator[tuple[str, int]]:
+    """A line of text for each check, and its verdict."""
     figures = summary.set_index(["estimator", "measure"]).sort_index()
     for label, arm in asked.items():
-        own = figures.loc[label]
-        computed, coverage = own.value["bound"], own.value.filter(like="coverage[")
-        variance = arm.variance or computed
-        ratio, error = own.loc["scaled_mse", ["value", "mcse"]] / variance
-        failures = int(own.value.get("failures", 0))
-        aimed = (label, length) == ("one-step", 1000) and name in REFERENCES
-        yield (
-            f"{label:16}{computed:8.4f}  {ratio:.3f} ({error:.3f}) {arm.limit:5.2f}  "
-            f"{100 * coverage.min():.1f}-{100 * coverage.max():.1f} {failures:5}"
-            + (f"  aim {AIM:.2f}: {(ratio - AIM) / error:+.1f} s.e." if aimed else ""),
-            arm.least_ratio <= ratio <= arm.limit
-            and coverage.between(arm.least_coverage, 0.98).all()
-            and abs(computed / variance - 1) < 0.01
-            and failures <= 0.001 * own.replications["scaled_mse"],
-        )
+        is_aimed = (label, length) == ("one-step", 1000) and name in REFERENCES
+        line, found = judge_arm(arm, figures.loc[label], is_aimed)
+        yield f"{label:16}{line}", found
     if limit := OVER_LEAST_SQUARES.get((name, length)):
-        ratio, error = figures.loc[("one-step", "risk_ratio"), ["value", "mcse"]]
-        yield f"{'one-step / ls':26}{ratio:.3f} ({error:.3f}) {limit:5.2f}", ratio <= limit
+        ratio = figures.loc["one-step", "risk_ratio"]
+        line = f"{'one-step / ls':26}{ratio.value:.3f} ({ratio.mcse:.3f}) {limit:5.2f}"
+        yield line, verdict(ratio, most=limit)
     if ("plain-averages", "coverage") in figures.index:
-        covered = figures.value["plain-averages", "coverage"]
-        yield f"{'plain-averages':47}{100 * covered:.1f}, and must be under 85", covered < 0.85
+        covered = figures.loc["plain-averages", "coverage"]
+        line = f"{'plain-averages':47}{100 * covered.value:.1f}, and must be under 85"
+        yield line, verdict(covered, most=0.85)
 
 
 def main() -> None:
@@ -120,11 +138,11 @@ def main() -> None:
     with ThreadPoolExecutor(options.jobs) as pool:
         built = pool.map(lambda case: build(*case, options), cases)
         for (name, length), (study, asked) in zip(cases, built, strict=True):
-            for line, passed in judge(name, length, asked, study.run().summary):
-                print(f"{'ok' if passed else 'FAIL':5}{name:9}{length:6} {line}", flush=True)
-                verdicts.append(passed)
-    print(f"{sum(verdicts)} of {len(verdicts)} checks passed")
-    sys.exit(not all(verdicts))
+            for line, found in judge(name, length, asked, study.run().summary):
+                print(f"{('ok', 'near', 'FAIL')[found]:5}{name:9}{length:6} {line}", flush=True)
+                verdicts.append(found)
+    print("{} checks are ok, {} near, and {} fail".format(*map(verdicts.count, (OK, NEAR, FAIL))))
+    sys.exit(FAIL in verdicts)
 
 
 if __name__ == "__main__":

@@ -20,16 +20,17 @@ from jaxsemi.autoregression.constraint import Constraint
 from jaxsemi.autoregression.local_fit import is_function_of, local_residuals
 from jaxsemi.autoregression.process import Autoregression
 from jaxsemi.autoregression.rows import AutoregressionDesign, Rows
+from jaxsemi.autoregression.tails import has_long_tail, lacks_fourth_moment
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.protocols import Statistic
 
 REPEATS, CHAINS, ROWS = 10, 1024, 128
-TAIL = 300
-"""How many of the largest terms a tail index is estimated from."""
+FAR = 1e12
+"""Lags are stretched by this, to see how a function of them grows."""
 
 
 class NoBound(InputError):
-    """The asymptotic variance does not exist for this process."""
+    """The asymptotic variance does not exist for this process, or cannot be computed."""
 
 
 class AsymptoticVariance(NamedTuple):
@@ -47,13 +48,20 @@ class _Sample(NamedTuple):
     derivatives: Float[np.ndarray, "d rows"]
     scales: Float[np.ndarray, " rows"]
     innovations: Float[np.ndarray, " rows"]
+    far: Any = None
+    """Some of the same rows, with their lags stretched by `FAR`."""
+
+    def chain_squares(self, columns: Float[np.ndarray, "*d rows"]) -> np.ndarray:
+        """Each chain's mean of the squares."""
+        chains = columns.reshape(*columns.shape[:-1], CHAINS, -1)
+        return np.vecdot(chains, chains) / chains.shape[-1]
 
     def moment(self, columns: Float[np.ndarray, "d rows"]) -> Float[np.ndarray, "d d"]:
         """E[column·column], with each chain's mean η² as a control variate.
 
         A heavy-tailed law keeps part of its variance in draws too rare for any sample.
         """
-        squares = np.mean(self.innovations.reshape(CHAINS, -1) ** 2, axis=1)
+        squares = self.chain_squares(self.innovations)
         weights = 1 + (1 - squares.mean()) * (squares - squares.mean()) / squares.var()
         return columns * weights.repeat(len(self.scales) // CHAINS) @ columns.T / len(self.scales)
 
@@ -74,9 +82,8 @@ def stationary_lags(key: tuple[Any, ...]) -> Float[np.ndarray, "rows p"]:
 
 
 def _sandwich(process: Autoregression, samples: list[_Sample]) -> list[np.ndarray]:
-    _require_finite_filling(samples)
-    breads = [_inverse(sample.moment(sample.derivatives)) for sample in samples]
-    fillings = [sample.moment(sample.derivatives * sample.scales) for sample in samples]
+    breads = map(_inverse, _moments(process, samples, lambda sample: sample.derivatives))
+    fillings = _moments(process, samples, lambda sample: sample.derivatives * sample.scales)
     return [bread @ filling @ bread for bread, filling in zip(breads, fillings, strict=True)]
 
 
@@ -90,26 +97,35 @@ def _inverse_information(
     if math.isinf(gain):
         raise NoBound("the innovations have infinite Fisher information, so there is no bound")
 
-    def information(sample: _Sample) -> np.ndarray:
-        unexplained = sample.derivatives
-        if gain and not constraint.has_flip:
-            conditions, signs = constraint.fold(sample.lags)
-            unexplained = local_residuals(signs * sample.derivatives, conditions, halvings=9)
-        weighted = sample.moment(sample.derivatives / sample.scales)
+    def information(sample: _Sample, weighted: np.ndarray) -> np.ndarray:
+        if not gain or constraint.has_flip:
+            return (1 + gain) * weighted
+        conditions, signs = constraint.fold(sample.lags)
+        unexplained = local_residuals(signs * sample.derivatives, conditions, halvings=9)
         return weighted + gain * sample.moment(unexplained / sample.scales)
 
-    return [_inverse(information(sample)) for sample in samples]
+    weighted = _moments(process, samples, lambda sample: sample.derivatives / sample.scales)
+    return [_inverse(own) for own in map(information, samples, weighted)]
 
 
-def _require_finite_filling(samples: list[_Sample]) -> None:
-    """A scale that grows with the lags can give σ²D² a tail index below 1, and so no mean."""
-    if samples[0].scales.max() < 10 * samples[0].scales.mean():
-        return
-    terms = np.hstack([(sample.derivatives * sample.scales) ** 2 for sample in samples])
-    largest = np.partition(terms, -TAIL)[:, -TAIL:]
-    hill_indices = 1 / np.log(largest / largest[:, :1]).mean(axis=1)
-    if np.any(hill_indices < 0.9):
-        raise NoBound("E[σ²DDᵀ] is infinite, so least squares converges more slowly than 1/√n")
+def _moments(
+    process: Autoregression, samples: list[_Sample], columns: Callable[[_Sample], np.ndarray]
+) -> list[np.ndarray]:
+    """E[column·column] from each sample, unless it is infinite or too nearly so."""
+    moments, squares = [], []
+    for sample in samples:
+        own = columns(sample)
+        moments.append(sample.moment(own))
+        squares.append(sample.chain_squares(own))
+    control = np.hstack([sample.chain_squares(sample.innovations) for sample in samples])
+    # A column that grows faster than the lags needs more of η than the control's second moment.
+    is_steep = np.any(np.abs(columns(sample.far)).max(axis=1) > 100 * FAR * np.abs(own).max(axis=1))
+    if has_long_tail(np.hstack(squares), control) or (
+        is_steep
+        and lacks_fourth_moment(process.innovations, np.hstack([s.innovations for s in samples]))
+    ):
+        raise NoBound("an expectation in the variance is infinite, or rests on too rare events")
+    return moments
 
 
 def _require_true(constraint: Constraint, sample: _Sample) -> None:
@@ -163,11 +179,11 @@ def _average(
 def _samples(key: tuple[Any, ...]) -> list[_Sample]:
     process = thawed(key)
     with jax.enable_x64(True):
-        return [_Sample(*jax.device_get(_draw(process, repeat))) for repeat in range(REPEATS)]
+        return [jax.device_get(_draw(process, repeat)) for repeat in range(REPEATS)]
 
 
 @jax.jit
-def _draw(process: Autoregression, repeat: int) -> tuple[Array, ...]:
+def _draw(process: Autoregression, repeat: int) -> _Sample:
     mean = process.form.mean
     # Shorter chains keep a model with many lags and parameters within a few hundred megabytes.
     length = ROWS >> ((mean.order + len(mean.names)) // 32).bit_length()
@@ -181,6 +197,11 @@ def _draw(process: Autoregression, repeat: int) -> tuple[Array, ...]:
     keys = jax.random.split(jax.random.key(repeat), CHAINS)
     lags, response = jax.lax.map(chain, keys, batch_size=at_once)
     lags = lags.reshape(-1, mean.order)
-    scales = process.form.scale_at(list(lags.T), process.parameters)
-    innovations = (response.ravel() - mean(process.theta, lags)) / scales
-    return lags, mean.derivatives(process.theta, lags), scales, innovations
+
+    def at(lags: Any) -> tuple[Any, Any, Any]:
+        scales = process.form.scale_at(list(lags.T), process.parameters)
+        return lags, mean.derivatives(process.theta, lags), scales
+
+    rows, far = at(lags), at(FAR * lags[::length])
+    innovations: Any = (response.ravel() - mean(process.theta, lags)) / rows[2]
+    return _Sample(*rows, innovations, _Sample(*far, innovations[::length]))

@@ -44,11 +44,25 @@ def test_there_is_no_bound_with_infinite_information():
     )
 
 
-@pytest.mark.parametrize(("growth", "finite"), [(0.1, True), (0.9, False)])
-def test_least_squares_has_a_variance_only_with_a_fourth_moment(growth, finite):
-    # E(a + √c·η)⁴ = a⁴ + 6a²c + 3c² must be below 1.
-    process = js.Autoregression("a*x1", {"a": 0.5, "c": growth}, "sqrt(1 + c*x1**2)")
-    assert (js.asymptotic_variances(process).least_squares is not None) == finite
+@pytest.mark.parametrize(
+    ("law", "kurtosis", "growth", "is_given"),
+    [
+        ("laplace", 6, 0.1, True),
+        ("laplace", 6, 0.25, False),  # finite, but out of reach
+        ("laplace", 6, 0.3, False),
+        (js.StudentT(5), 9, 0.1, False),
+    ],
+)
+def test_least_squares_under_arch_has_its_exact_variance_or_none(law, kurtosis, growth, is_given):
+    process = js.Autoregression("a*x1", {"a": 0.5, "c": growth}, "sqrt(1 + c*x1**2)", law)
+    found = js.LeastSquares().variance_if_any(process)
+    assert (found is not None) == is_given
+    if is_given:
+        second = 1 / (1 - 0.25 - growth)
+        gain = 0.5**4 + 6 * 0.25 * growth + kurtosis * growth**2
+        fourth = (kurtosis + (6 * 0.25 + 2 * kurtosis * growth) * second) / (1 - gain)
+        exact = (second + growth * fourth) / second**2
+        assert found.trace.value == pytest.approx(exact, abs=min(4 * found.trace.mcse, 0.03))
 
 
 def test_the_variance_in_rare_draws_is_not_lost():

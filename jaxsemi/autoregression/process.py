@@ -19,6 +19,7 @@ from jaxsemi.autoregression.mean import (
     lag_names,
 )
 from jaxsemi.autoregression.stationarity import settling_time
+from jaxsemi.core import threefry
 from jaxsemi.core.arrays import Table, namespace
 from jaxsemi.core.errors import InputError, located
 from jaxsemi.core.formula import Formula
@@ -86,7 +87,7 @@ class Autoregression(Component):
     def simulate(self, key: PRNGKeyArray, length: int) -> Float[Array, " length+p"]:
         """A series that gives `length` rows. A longer one from the same key begins the same."""
         form, order = self.form, self.form.mean.order
-        past_key, key = jax.random.split(key)
+        past_key, key = threefry.split(key)
         # The past is drawn backwards, so a longer burn-in only adds to its far end.
         past = self.innovations.standardised(past_key, (self.discarded + order,))[::-1]
         innovations = jnp.concatenate([past, self.innovations.standardised(key, (length,))])

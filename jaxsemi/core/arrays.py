@@ -125,3 +125,11 @@ def safe_sqrt(value: Table) -> Table:
     """√max(value, 0), with derivative 0 in place of NaN at 0."""
     xp = namespace(value)
     return xp.where(value > 0, xp.sqrt(xp.where(value > 0, value, 1.0)), 0.0)
+
+
+def polynomial(coefficients: np.ndarray, x: Table) -> Table:
+    """Σ coefficients[i]·xⁱ, by Horner's rule. Unlike `jnp.polyval`, it is never a loop."""
+    value = coefficients[-1]
+    for coefficient in coefficients[-2::-1]:
+        value = value * x + coefficient
+    return value

@@ -1,4 +1,4 @@
-"""Random numbers at half the cost of `jax.random`'s.
+"""Random numbers at a fraction of the cost of `jax.random`'s.
 
 Threefry turns a counter into two words, of which `jax.random` returns only the exclusive or. These
 functions use both. Draws run along the first axis, so asking for more leaves the first ones as
@@ -12,27 +12,27 @@ from statistics import NormalDist
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.random import threefry2x32_p
 from jaxtyping import Array, Float, PRNGKeyArray, UInt32
 from numpy.polynomial import Chebyshev, Polynomial
+
+from jaxsemi.core import threefry
+from jaxsemi.core.arrays import polynomial
+from jaxsemi.core.passes import own_pass
 
 Shape = tuple[int, ...]
 
 
 def word_pairs(key: PRNGKeyArray, count: int) -> tuple[UInt32[Array, " n"], UInt32[Array, " n"]]:
     """Two independent arrays of 32 random bits."""
-    first, second = jax.random.key_data(key)[:2]
-    counters = jax.lax.iota(np.uint32, count)
-    # A high word of 1 keeps these apart from the keys that `split` makes of the same key.
-    return tuple(threefry2x32_p.bind(first, second, jnp.ones_like(counters), counters))
+    return threefry.apart(threefry.stream(key, count))
 
 
 def words(key: PRNGKeyArray, shape: Shape) -> UInt32[Array, "..."]:
     """32 random bits in each entry."""
     count = math.prod(shape)
-    bits = jnp.stack(word_pairs(key, -(-count // 2)), axis=-1).reshape(-1)[:count].reshape(shape)
-    # Otherwise XLA may do the work that follows on pairs, which a CPU cannot vectorise.
-    return jax.lax.optimization_barrier(bits)
+    return (
+        threefry.side_by_side(threefry.stream(key, -(-count // 2))).ravel()[:count].reshape(shape)
+    )
 
 
 def to_uniform(bits: UInt32[Array, "..."]) -> Float[Array, "..."]:
@@ -42,19 +42,49 @@ def to_uniform(bits: UInt32[Array, "..."]) -> Float[Array, "..."]:
     return (top.astype(float) + 0.5) * 2.0**-kept
 
 
+@jax.jit
 def to_normal(bits: UInt32[Array, "..."]) -> Float[Array, "..."]:
-    """Standard normal, by inversion: one polynomial, at a third of the cost of `erf_inv`."""
-    level, ratio = to_uniform(bits), _quantile_ratio(_kept_bits())
+    """Standard normal, by inversion: one polynomial, at a fifth of the cost of `erf_inv`."""
+    ratio = _quantile_ratio(_kept_bits())
     offset, scale = ratio.mapparms()
-    position = offset + scale * jnp.sqrt(2 - jnp.log(4 * level * (1 - level)))
-    value = 0.0
-    for coefficient in ratio.coef[::-1]:
-        value = value * position + coefficient
-    return (2 * level - 1) * value
+    position = offset + scale * jnp.sqrt(_depth_in_tail(bits))
+    return (2 * to_uniform(bits) - 1) * polynomial(ratio.coef, position)
+
+
+def uniform(key: PRNGKeyArray, shape: Shape = ()) -> Float[Array, "..."]:
+    """Uniform on (0, 1)."""
+    return to_uniform(words(key, shape))
+
+
+def normal(key: PRNGKeyArray, shape: Shape = ()) -> Float[Array, "..."]:
+    """Standard normal."""
+    return to_normal(words(key, shape))
 
 
 def _kept_bits() -> int:
     return 32 if jax.enable_x64.value else 23
+
+
+@own_pass
+def _depth_in_tail(bits: UInt32[Array, "..."]) -> Float[Array, "..."]:
+    """2 − ln 4u(1 − u)."""
+    level = to_uniform(bits)
+    return 2 - (jnp.log if jax.enable_x64.value else _log)(4 * level * (1 - level))
+
+
+def _log(value: Float[Array, "..."]) -> Float[Array, "..."]:
+    """Of a positive float32, from its exponent and fraction. `jnp.log` takes thrice as long."""
+    root_half = np.float32(0.5**0.5).view(np.int32)
+    shifted = jax.lax.bitcast_convert_type(value, np.int32) - root_half
+    excess = jax.lax.bitcast_convert_type((shifted & (2**23 - 1)) + root_half, np.float32) - 1
+    return (shifted >> 23) * math.log(2) + excess * polynomial(_log_ratio().coef, excess)
+
+
+@cache
+def _log_ratio() -> Polynomial:
+    """ln(1 + x)/x, where 1 + x is within a factor √2 of 1."""
+    fit = Chebyshev.interpolate(lambda x: np.log1p(x) / x, 7, (0.5**0.5 - 1, 2**0.5 - 1))
+    return fit.convert(kind=Polynomial)
 
 
 @cache
@@ -69,13 +99,3 @@ def _quantile_ratio(bits: int) -> Polynomial:
     domain = np.sqrt([2, 2 + (bits - 1) * math.log(2)])
     fit = Chebyshev.interpolate(ratio, 14 if bits < 32 else 26, domain)
     return fit.convert(domain, Polynomial)
-
-
-def uniform(key: PRNGKeyArray, shape: Shape = ()) -> Float[Array, "..."]:
-    """Uniform on (0, 1)."""
-    return to_uniform(words(key, shape))
-
-
-def normal(key: PRNGKeyArray, shape: Shape = ()) -> Float[Array, "..."]:
-    """Standard normal."""
-    return to_normal(words(key, shape))

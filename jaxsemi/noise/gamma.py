@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxsemi.core import draws
+from jaxsemi.core import draws, threefry
 from jaxsemi.core.arrays import Table
 
 
 def standard_gamma(key: PRNGKeyArray, shape: Table, count: int) -> Float[Array, " count"]:
     """Draws of unit rate, as Gamma(shape + 1) · U^(1/shape), which holds for every shape."""
-    main_key, boost_key = jax.random.split(key)
+    main_key, boost_key = threefry.split(key)
     shape = jnp.asarray(shape, float)
     return _above_one(main_key, shape + 1, count) * draws.uniform(boost_key, (count,)) ** (
         1 / shape
@@ -27,7 +27,7 @@ def _above_one(key: PRNGKeyArray, shape: Array, count: int) -> Float[Array, " co
 
     def propose(state: tuple[Array, Array]) -> tuple[Array, Array]:
         attempt, values = state
-        normal_bits, uniform_bits = draws.word_pairs(jax.random.fold_in(key, attempt), count)
+        normal_bits, uniform_bits = draws.word_pairs(threefry.fold_in(key, attempt), count)
         normal = draws.to_normal(normal_bits)
         offset = normal / jnp.sqrt(9 * centre)
         bound = normal**2 / 2 + centre * (

@@ -9,12 +9,11 @@ import math
 from typing import TYPE_CHECKING, Protocol
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxsemi.core import draws
+from jaxsemi.core import draws, threefry
 from jaxsemi.core.arrays import Table, matmul, namespace, pad_to
 from jaxsemi.core.errors import InputError
 from jaxsemi.noise.decay import mean_decay
@@ -122,7 +121,7 @@ class ExactPath(eqx.Module):
         return BYTES_PER_CELL * math.prod(self.shape) + (self.jumps.footprint if self.jumps else 0)
 
     def __call__(self, key: PRNGKeyArray) -> Float[Array, "periods samples"]:
-        brownian_key, jump_key = jax.random.split(key)
+        brownian_key, jump_key = threefry.split(key)
         cells = math.prod(self.shape)
         bits = jnp.concatenate(draws.word_pairs(brownian_key, BLOCK * math.ceil(cells / BLOCK / 2)))
         drive = self.deviation * draws.to_normal(bits) - self.compensator
@@ -138,4 +137,4 @@ class ExactPath(eqx.Module):
         return drive.at[cell].add(size, mode="promise_in_bounds", wrap_negative_indices=False)
 
     def log_prob(self, key: PRNGKeyArray) -> Table:
-        return self.jumps.log_prob(jax.random.split(key)[1]) if self.jumps else 0.0
+        return self.jumps.log_prob(threefry.split(key)[1]) if self.jumps else 0.0

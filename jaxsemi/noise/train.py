@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 
-from jaxsemi.core import draws
+from jaxsemi.core import draws, threefry
 from jaxsemi.core.arrays import Table, Tree, bucket, guard, is_traced
 from jaxsemi.core.errors import InputError
 from jaxsemi.noise.counts import PoissonCount, count_ceiling
@@ -90,7 +90,7 @@ class JumpTrain(eqx.Module):
     def fold(self, key: PRNGKeyArray, add: Callable[[Tree, JumpPiece], Tree], start: Tree) -> Tree:
         """Pass every jump, a piece at a time, through `add(total, piece)`."""
         pieces, length = math.ceil(self.capacity / PIECE), min(self.capacity, PIECE)
-        keys = jax.random.split(key, 1 + 2 * pieces)
+        keys = threefry.split(key, 1 + 2 * pieces)
         count = self.count.sample(keys[0])
 
         def add_piece(index: Table, total: Tree) -> Tree:
@@ -107,4 +107,4 @@ class JumpTrain(eqx.Module):
 
     def log_prob(self, key: PRNGKeyArray) -> Float[Array, ""]:
         """Of the count that `fold` draws from this key."""
-        return self.count.log_prob(self.count.sample(jax.random.split(key)[0]))
+        return self.count.log_prob(self.count.sample(threefry.split(key)[0]))

@@ -1,12 +1,11 @@
 """From the noise's Fourier integrals to θ̂ (3.5) and σ̂ (4.3)."""
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxsemi.core import draws
+from jaxsemi.core import draws, threefry
 from jaxsemi.core.arrays import Table, bucket, matmul, pad_to, safe_sqrt
 from jaxsemi.core.memory import require_memory
 from jaxsemi.noise.gamma import standard_gamma
@@ -115,7 +114,7 @@ class WhiteRemainder(eqx.Module):
         )
 
     def __call__(self, key: PRNGKeyArray) -> Float[Array, ""]:
-        along_key, across_key = jax.random.split(key)
+        along_key, across_key = threefry.split(key)
         along = self.signal_norm + self.deviation * draws.normal(along_key)
         across = 2 * standard_gamma(across_key, (self.terms - 1) / 2, 1)[0]
         return self.weight * (along**2 + self.deviation**2 * across)

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
+from jaxsemi.core import threefry
 from jaxsemi.core.arrays import Table, pad_to
 from jaxsemi.noise.path import PathSampler
 from jaxsemi.noise.processes import OULevy
@@ -53,7 +53,7 @@ class SpectralEngine(eqx.Module):
     def __call__(self, key: PRNGKeyArray) -> PeriodicData:
         if self.remainder is None:
             return self.analysis(self.noise(key))
-        kept_key, remainder_key = jax.random.split(key)
+        kept_key, remainder_key = threefry.split(key)
         return self.analysis(self.noise(kept_key), self.remainder(remainder_key))
 
     def log_prob(self, key: PRNGKeyArray) -> Table:

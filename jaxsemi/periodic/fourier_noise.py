@@ -1,13 +1,13 @@
 """Exact draws of the noise's Fourier integrals, at a cost of one draw a coefficient and a jump."""
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxsemi.core import draws
+from jaxsemi.core import draws, threefry
 from jaxsemi.core.arrays import Table, namespace, pad_to
+from jaxsemi.core.passes import own_pass
 from jaxsemi.noise.decay import mean_decay
 from jaxsemi.noise.processes import Drive
 from jaxsemi.noise.train import JumpPiece, JumpTrain, locate
@@ -71,7 +71,7 @@ class FourierNoise(eqx.Module):
         return 96 * frequencies + (self.jumps.train.footprint if self.jumps else 0)
 
     def __call__(self, key: PRNGKeyArray) -> Float[Array, "2 frequencies"]:
-        brownian_key, jump_key = jax.random.split(key)
+        brownian_key, jump_key = threefry.split(key)
         bits = draws.word_pairs(brownian_key, self.regression.shape[-1])
         first, second = map(draws.to_normal, bits)
         integrals = self.from_first * first + self.from_second * second
@@ -82,7 +82,7 @@ class FourierNoise(eqx.Module):
         return integrals + self.from_last_value * last_value
 
     def log_prob(self, key: PRNGKeyArray) -> Table:
-        return self.jumps.train.log_prob(jax.random.split(key)[1]) if self.jumps else 0.0
+        return self.jumps.train.log_prob(threefry.split(key)[1]) if self.jumps else 0.0
 
 
 def _directions(highest: int, p: int | None) -> tuple[np.ndarray, np.ndarray]:
@@ -121,5 +121,11 @@ class _JumpSums(eqx.Module):
             size = size * jnp.exp(self.slope * remainder / self.samples)
             to_midpoint = jnp.round((remainder - 0.5) / self.samples * 2.0**32).astype(np.int32)
             phase = phase + to_midpoint.astype(np.uint32)
-        decayed = jnp.sum(piece.size * jnp.exp(self.slope * piece.age()))
+        decayed = jnp.sum(_decayed(piece, self.slope))
         return spreading.spread(grid, phase, size), last_value + decayed
+
+
+@own_pass
+def _decayed(piece: JumpPiece, slope: Table) -> Float[Array, " jumps"]:
+    """What is left of each jump at time n."""
+    return piece.size * jnp.exp(jnp.maximum(slope * piece.age(), -60))

@@ -13,7 +13,9 @@ import numpy as np
 from jaxtyping import Array, Float, UInt32
 from numpy.polynomial import Chebyshev, Polynomial, legendre
 
-from jaxsemi.core.arrays import Table, namespace
+from jaxsemi.core.arrays import Table, namespace, polynomial
+from jaxsemi.core.passes import own_pass
+from jaxsemi.core.scatter import add_windows
 from jaxsemi.noise.train import locate
 
 WIDTH = 8
@@ -30,31 +32,35 @@ def spread(
     grid: Float[Array, " padded"], phase: UInt32[Array, " jumps"], size: Float[Array, " jumps"]
 ) -> Float[Array, " padded"]:
     """Add jumps to a grid, which has WIDTH points to spare at its end."""
-    # Without the barrier a GPU would repeat each jump's random draws for all 8 of its points.
-    cell, remainder, size = jax.lax.optimization_barrier((*locate(phase, len(grid) - WIDTH), size))
+    cell, remainder = locate(phase, len(grid) - WIDTH)
     return jax.lax.platform_dependent(
-        grid, cell, remainder, size, cpu=_add_windows, default=_add_aligned_rows
+        grid, cell, remainder, size, cpu=_add_vectors, default=_add_aligned_rows
     )
 
 
-def _add_windows(grid: Array, cell: Array, remainder: Array, size: Array) -> Array:
+def _add_vectors(grid: Array, cell: Array, remainder: Array, size: Array) -> Array:
     """For a CPU, where a jump's 8 points are one vector, and a polynomial is the cheapest."""
-    offset, kernel = (2 * remainder - 1)[:, None], 0.0
-    for row in _kernel_polynomials():
-        kernel = kernel * offset + row
-    return _add_at(grid, cell, size[:, None] * kernel)
+    return add_windows(grid, cell, _windows(2 * remainder - 1, size).reshape(-1, WIDTH))
+
+
+@own_pass
+def _windows(offset: Array, size: Array) -> Array:
+    """Two jumps to a row, which fills the widest vector."""
+
+    def in_pairs(values: Array) -> Array:
+        pairs = values.reshape(-1, 2)
+        return jnp.where(np.arange(2 * WIDTH) < WIDTH, pairs[:, :1], pairs[:, 1:])
+
+    return in_pairs(size) * polynomial(np.tile(_kernel_polynomials(), 2), in_pairs(offset))
 
 
 def _add_aligned_rows(grid: Array, cell: Array, remainder: Array, size: Array) -> Array:
     """For a GPU, where four aligned points take one atomic addition."""
+    # Without the barrier it would repeat each jump's random draws for all of its points.
+    cell, remainder, size = jax.lax.optimization_barrier((cell, remainder, size))
     points = np.arange(WIDTH + 4).reshape(-1, 4) - WIDTH / 2
     kernel = _kernel(points - (cell & 3)[:, None, None] + remainder[:, None, None])
-    return _add_at(grid.reshape(-1, 4), cell >> 2, size[:, None, None] * kernel).reshape(-1)
-
-
-def _add_at(grid: Array, starts: Array, windows: Array) -> Array:
-    axes = jax.lax.ScatterDimensionNumbers(tuple(range(1, windows.ndim)), (), (0,))
-    return jax.lax.scatter_add(grid, starts[:, None], windows, axes, mode="promise_in_bounds")
+    return add_windows(grid.reshape(-1, 4), cell >> 2, size[:, None, None] * kernel).reshape(-1)
 
 
 def wrap(grid: Float[Array, " padded"]) -> Float[Array, " points"]:
@@ -87,10 +93,10 @@ def _kernel_transform() -> Chebyshev:
 
 @cache
 def _kernel_polynomials() -> np.ndarray:
-    """The kernel at each of the 8 points, in powers of the jump's offset, the highest first."""
+    """The kernel at each of the 8 points, in powers of the jump's offset."""
 
     def piece(left: float) -> np.ndarray:
         fit = Chebyshev.interpolate(lambda offset: _kernel(left + (offset + 1) / 2), _DEGREE)
-        return fit.convert(kind=Polynomial).coef[::-1]
+        return fit.convert(kind=Polynomial).coef
 
     return np.array([piece(left) for left in np.arange(WIDTH) - WIDTH / 2]).T

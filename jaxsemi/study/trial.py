@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
+from jaxsemi.core import threefry
 from jaxsemi.core.arrays import is_traced, on_host
 from jaxsemi.core.errors import InputError, at_key
 from jaxsemi.core.own_code import blaming_own_code
@@ -104,7 +105,7 @@ class Trial(eqx.Module):
 
 def replication_keys(key: PRNGKeyArray, indices: Array) -> PRNGKeyArray:
     """Replication i has the same key in every cell, batch and shard."""
-    return jax.vmap(jax.random.fold_in, (None, 0))(key, indices)
+    return threefry.fold_in(key, indices)
 
 
 def _shapes_of_data(simulation: Simulation) -> Any:

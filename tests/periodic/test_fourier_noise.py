@@ -132,6 +132,6 @@ def test_the_cpus_and_the_gpus_ways_to_spread_jumps_agree():
     jumps = np.arange(256), rng.random(256), rng.normal(size=256)
     grids = [
         jax.jit(add)(np.zeros(256 + spreading.WIDTH), *jumps)
-        for add in (spreading._add_windows, spreading._add_aligned_rows)
+        for add in (spreading._add_vectors, spreading._add_aligned_rows)
     ]
     np.testing.assert_allclose(*grids, atol=2e-6)

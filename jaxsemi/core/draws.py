@@ -51,6 +51,18 @@ def to_normal(bits: UInt32[Array, "..."]) -> Float[Array, "..."]:
     return (2 * to_uniform(bits) - 1) * polynomial(ratio.coef, position)
 
 
+def to_cosine(bits: UInt32[Array, "..."]) -> Float[Array, "..."]:
+    """cos πu for a uniform u. On a CPU, `jnp.cos` takes one number at a time."""
+    centred = 0.5 - to_uniform(bits)
+    return centred * polynomial(_sine_ratio(_kept_bits()).coef, centred**2)
+
+
+@own_pass
+def to_exponential(bits: UInt32[Array, "..."]) -> Float[Array, "..."]:
+    """Standard exponential, and never 0. The far tail keeps all 32 bits."""
+    return jnp.maximum(-_log((bits.astype(float) + 0.5) * 2.0**-32), 1e-12)
+
+
 def uniform(key: PRNGKeyArray, shape: Shape = ()) -> Float[Array, "..."]:
     """Uniform on (0, 1)."""
     return to_uniform(words(key, shape))
@@ -69,11 +81,13 @@ def _kept_bits() -> int:
 def _depth_in_tail(bits: UInt32[Array, "..."]) -> Float[Array, "..."]:
     """2 − ln 4u(1 − u)."""
     level = to_uniform(bits)
-    return 2 - (jnp.log if jax.enable_x64.value else _log)(4 * level * (1 - level))
+    return 2 - _log(4 * level * (1 - level))
 
 
 def _log(value: Float[Array, "..."]) -> Float[Array, "..."]:
-    """Of a positive float32, from its exponent and fraction. `jnp.log` takes thrice as long."""
+    """Of a positive number. From a float32's exponent and fraction, it takes a third as long."""
+    if value.dtype != np.float32:
+        return jnp.log(value)
     root_half = np.float32(0.5**0.5).view(np.int32)
     shifted = jax.lax.bitcast_convert_type(value, np.int32) - root_half
     excess = jax.lax.bitcast_convert_type((shifted & (2**23 - 1)) + root_half, np.float32) - 1
@@ -99,3 +113,11 @@ def _quantile_ratio(bits: int) -> Polynomial:
     domain = np.sqrt([2, 2 + (bits - 1) * math.log(2)])
     fit = Chebyshev.interpolate(ratio, 14 if bits < 32 else 26, domain)
     return fit.convert(domain, Polynomial)
+
+
+@cache
+def _sine_ratio(bits: int) -> Polynomial:
+    """sin(πx)/x as a function of x², for |x| ≤ ½."""
+    degree = 4 if bits < 32 else 8
+    fit = Chebyshev.interpolate(lambda square: np.pi * np.sinc(np.sqrt(square)), degree, (0, 0.25))
+    return fit.convert(kind=Polynomial)

@@ -15,9 +15,8 @@ def standard_gamma(key: PRNGKeyArray, shape: Table, count: int) -> Float[Array, 
     """Draws of unit rate, as Gamma(shape + 1) · U^(1/shape), which holds for every shape."""
     main_key, boost_key = threefry.split(key)
     shape = jnp.asarray(shape, float)
-    return _above_one(main_key, shape + 1, count) * draws.uniform(boost_key, (count,)) ** (
-        1 / shape
-    )
+    boost = jnp.exp(-draws.to_exponential(draws.words(boost_key, (count,))) / shape)
+    return _above_one(main_key, shape + 1, count) * boost
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(2,))
@@ -33,7 +32,7 @@ def _above_one(key: PRNGKeyArray, shape: Array, count: int) -> Float[Array, " co
         bound = normal**2 / 2 + centre * (
             3 * jnp.log1p(offset) - offset * (3 + offset * (3 + offset))
         )
-        accepted = jnp.log(draws.to_uniform(uniform_bits)) < bound
+        accepted = -draws.to_exponential(uniform_bits) < bound
         return attempt + 1, jnp.where((values < 0) & accepted, centre * (1 + offset) ** 3, values)
 
     def unfinished(state: tuple[Array, Array]) -> Array:

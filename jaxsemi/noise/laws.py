@@ -97,13 +97,10 @@ class StudentT(Law):
     df: float = parameter(5.0, "(2, inf)", "Degrees of freedom; the variance needs more than 2.")
 
     def sample(self, key: PRNGKeyArray, shape: Shape) -> Float[Array, "..."]:
-        # The polar form of the bivariate t needs no rejection, so it is smooth in df. Its radius
-        # keeps all 32 bits where they are small, which is the far tail.
+        # The polar form of the bivariate t needs no rejection, so it is smooth in df.
         radial, angular = draws.word_pairs(key, math.prod(shape))
-        tail = (radial.astype(float) + 0.5) * 2.0**-32
-        excess = jnp.expm1(-2 / self.df * jnp.minimum(jnp.log(tail), -1e-12))
-        direction = jnp.cos(math.pi * draws.to_uniform(angular))
-        return (jnp.sqrt(self.df * excess) * direction).reshape(shape)
+        excess = jnp.expm1(2 / self.df * draws.to_exponential(radial))
+        return (jnp.sqrt(self.df * excess) * draws.to_cosine(angular)).reshape(shape)
 
     def variance(self) -> Table:
         return self.df / (self.df - 2)

@@ -8,14 +8,18 @@ from tests.checks import assert_mean
 
 
 @pytest.mark.parametrize(("x64", "error"), [(False, 2e-6), (True, 1e-10)])
-def test_the_normal_quantile_is_right_to_the_furthest_tail(x64, error):
-    small = np.geomspace(1, 2**31, 3000).astype(np.uint32) - 1
-    bits = np.concatenate([small, ~small])
+def test_each_law_is_right_to_the_furthest_tail(x64, error):
+    small = np.append(np.geomspace(1, 2**31, 3000) - 1, np.linspace(0, 2**31, 3000))
+    bits = np.concatenate([small.astype(np.uint32), ~small.astype(np.uint32)])
+    laws = draws.to_uniform, draws.to_normal, draws.to_cosine, draws.to_exponential
     with jax.enable_x64(x64):
-        levels, normals = jax.jit(lambda b: (draws.to_uniform(b), draws.to_normal(b)))(bits)
+        levels, normals, cosines, exponentials = jax.jit(lambda b: [law(b) for law in laws])(bits)
     levels = np.asarray(levels, np.float64)
     assert 0 < levels.min() < levels.max() < 1
     np.testing.assert_allclose(normals, ndtri(levels), rtol=error)
+    np.testing.assert_allclose(cosines, np.sin(np.pi * (0.5 - levels)), rtol=error)
+    np.testing.assert_allclose(exponentials, -np.log((bits + 0.5) / 2**32), error, error / 10)
+    assert np.asarray(exponentials).min() > 0
 
 
 def test_draws_are_unrelated_to_each_other_and_to_split_keys():

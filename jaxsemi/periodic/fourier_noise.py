@@ -127,5 +127,5 @@ class _JumpSums(eqx.Module):
 
 @own_pass
 def _decayed(piece: JumpPiece, slope: Table) -> Float[Array, " jumps"]:
-    """What is left of each jump at time n."""
+    """What is left of each jump at time n: at least e⁻⁶⁰, since subnormal numbers are slow."""
     return piece.size * jnp.exp(jnp.maximum(slope * piece.age(), -60))

@@ -31,7 +31,7 @@ def grid_points(frequencies: int) -> int:
 def spread(
     grid: Float[Array, " padded"], phase: UInt32[Array, " jumps"], size: Float[Array, " jumps"]
 ) -> Float[Array, " padded"]:
-    """Add jumps to a grid, which has WIDTH points to spare at its end."""
+    """Add an even number of jumps to a grid, which has WIDTH points to spare at its end."""
     cell, remainder = locate(phase, len(grid) - WIDTH)
     return jax.lax.platform_dependent(
         grid, cell, remainder, size, cpu=_add_vectors, default=_add_aligned_rows

@@ -24,15 +24,13 @@ Shape = tuple[int, ...]
 
 def word_pairs(key: PRNGKeyArray, count: int) -> tuple[UInt32[Array, " n"], UInt32[Array, " n"]]:
     """Two independent arrays of 32 random bits."""
-    return threefry.apart(threefry.stream(key, count))
+    return threefry.two_arrays(key, count)
 
 
 def words(key: PRNGKeyArray, shape: Shape) -> UInt32[Array, "..."]:
     """32 random bits in each entry."""
     count = math.prod(shape)
-    return (
-        threefry.side_by_side(threefry.stream(key, -(-count // 2))).ravel()[:count].reshape(shape)
-    )
+    return threefry.rows(key, -(-count // 2)).ravel()[:count].reshape(shape)
 
 
 def to_uniform(bits: UInt32[Array, "..."]) -> Float[Array, "..."]:

@@ -7,17 +7,16 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxsemi.core import draws
+from jaxsemi.core import draws, threefry
 from jaxsemi.core.arrays import Table
 
 
 def standard_gamma(key: PRNGKeyArray, shape: Table, count: int) -> Float[Array, " count"]:
     """Draws of unit rate, as Gamma(shape + 1) · U^(1/shape), which holds for every shape."""
-    main_key, boost_key = jax.random.split(key)
+    main_key, boost_key = threefry.split(key)
     shape = jnp.asarray(shape, float)
-    return _above_one(main_key, shape + 1, count) * draws.uniform(boost_key, (count,)) ** (
-        1 / shape
-    )
+    boost = jnp.exp(-draws.to_exponential(draws.words(boost_key, (count,))) / shape)
+    return _above_one(main_key, shape + 1, count) * boost
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(2,))
@@ -27,13 +26,13 @@ def _above_one(key: PRNGKeyArray, shape: Array, count: int) -> Float[Array, " co
 
     def propose(state: tuple[Array, Array]) -> tuple[Array, Array]:
         attempt, values = state
-        normal_bits, uniform_bits = draws.word_pairs(jax.random.fold_in(key, attempt), count)
+        normal_bits, uniform_bits = draws.word_pairs(threefry.fold_in(key, attempt), count)
         normal = draws.to_normal(normal_bits)
         offset = normal / jnp.sqrt(9 * centre)
         bound = normal**2 / 2 + centre * (
             3 * jnp.log1p(offset) - offset * (3 + offset * (3 + offset))
         )
-        accepted = jnp.log(draws.to_uniform(uniform_bits)) < bound
+        accepted = -draws.to_exponential(uniform_bits) < bound
         return attempt + 1, jnp.where((values < 0) & accepted, centre * (1 + offset) ** 3, values)
 
     def unfinished(state: tuple[Array, Array]) -> Array:

@@ -106,6 +106,11 @@ def blaming_own_code() -> Iterator[None]:
         ) from error
 
 
+def is_own(part: object) -> bool:
+    """Whether its class is a user's, or was made from a user's function."""
+    return not type(part).__module__.startswith("jaxsemi.")
+
+
 @cache
 def is_installed(file: str | None) -> bool:
     """Whether a module's file belongs to Python, to an installed package or to jaxsemi."""

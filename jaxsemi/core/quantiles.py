@@ -39,42 +39,46 @@ def quantile(values: Table, level: Table) -> Float[Array, "..."]:
         raise InputError(f"a quantile's level must be in [0, 1], not {level}")
     position = (jnp if is_traced(level) else np).asarray(level, float) * (len(values) - 1)
     rank = (position // 1).astype(np.int32)
-    # Without the barrier, XLA would compute the values again for each pass over them.
-    values = lax.optimization_barrier(values)
-    ranks = jnp.stack([rank, jnp.minimum(rank + 1, len(values) - 1)])
-    low, high = _order_statistics(values, ranks)
+    low, high = _neighbours_at(values, rank)
     fraction = position - rank
     between = jnp.where(fraction > 0, (1 - fraction) * low + fraction * high, low)
-    valid = ~jnp.isnan(values).any() & (rank >= 0) & (position <= len(values) - 1)
+    valid = (rank >= 0) & (position <= len(values) - 1)
     return jnp.where(valid, jnp.where(low == high, low, between), jnp.nan)
 
 
 @jax.jit
-def _order_statistics(values: Float[Array, " n"], ranks: Int[Array, "..."]) -> Array:
-    return jnp.vectorize(_order_statistic, excluded={0})(values, ranks)
+def _neighbours_at(values: Float[Array, " n"], ranks: Int[Array, "..."]) -> tuple[Array, Array]:
+    return jnp.vectorize(_neighbours, excluded={0})(values, ranks)
 
 
 @jax.custom_jvp
-def _order_statistic(values: Float[Array, " n"], rank: Int[Array, ""]) -> Float[Array, ""]:
-    """The value of this rank, from 0."""
-    return lax.platform_dependent(values, rank, cpu=_bisect, default=lambda x, k: jnp.sort(x)[k])
+def _neighbours(values: Float[Array, " n"], rank: Int[Array, ""]) -> tuple[Array, Array]:
+    """The values of this rank, from 0, and of the next, if any. Both are NaN if a value is."""
+    return lax.platform_dependent(values, rank, cpu=_bisect, default=_by_sorting)
 
 
-@_order_statistic.defjvp
-def _order_statistic_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
-    found = _order_statistic(*primals)
-    ties = primals[0] == found
-    return found, jnp.sum(tangents[0] * ties) / jnp.sum(ties)
+@_neighbours.defjvp
+def _neighbours_jvp(primals: Any, tangents: Any) -> tuple[Any, Any]:
+    found = _neighbours(*primals)
+    ties = [primals[0] == value for value in found]
+    return found, tuple(jnp.sum(tangents[0] * own) / jnp.sum(own) for own in ties)
+
+
+def _by_sorting(values: Float[Array, " n"], rank: Int[Array, ""]) -> tuple[Array, Array]:
+    ordered = jnp.sort(values)
+    ordered = jnp.where(jnp.isnan(ordered[-1]), jnp.nan, ordered)
+    return ordered[rank], ordered[jnp.minimum(rank + 1, len(values) - 1)]
 
 
 @custom_vmap
-def _bisect(values: Float[Array, "n *batch"], rank: Int[Array, " *batch"]) -> Array:
+def _bisect(values: Float[Array, "n *batch"], rank: Int[Array, " *batch"]) -> tuple[Array, Array]:
     """Fix the answer's bits from the top, 16 at a time so that a vector holds twice as many."""
     width = 8 * values.dtype.itemsize
     word = np.dtype(f"uint{width}").type
     sign = word(1 << (width - 1))
     bits = lax.bitcast_convert_type(values, word)
-    ordered = jnp.where(bits >= sign, ~bits, bits | sign)
+    # These whole numbers are in the order of the values, with NaN first.
+    ordered = jnp.where(jnp.isnan(values), word(0), jnp.where(bits >= sign, ~bits, bits | sign))
 
     def add_digit(index: Array, low: Array) -> Array:
         shift = (width - 16 * (index + 1)).astype(word)
@@ -82,8 +86,28 @@ def _bisect(values: Float[Array, "n *batch"], rank: Int[Array, " *batch"]) -> Ar
         return low + (_ranked_digit(digits, rank).astype(word) << shift)
 
     least = jnp.zeros(jnp.broadcast_shapes(values.shape[1:], rank.shape), word)
-    found = lax.fori_loop(np.int32(0), np.int32(width // 16), add_digit, least)
-    return lax.bitcast_convert_type(jnp.where(found >= sign, found ^ sign, ~found), values.dtype)
+    low = lax.fori_loop(np.int32(0), np.int32(width // 16), add_digit, least)
+    high, has_nan = _next_up(ordered, low, rank)
+
+    def value_of(found: Array) -> Array:
+        bits = jnp.where(found >= sign, found ^ sign, ~found)
+        return jnp.where(has_nan, jnp.nan, lax.bitcast_convert_type(bits, values.dtype))
+
+    return value_of(low), value_of(high)
+
+
+def _next_up(ordered: Array, low: Array, rank: Array) -> tuple[Array, Array]:
+    """The word of the next rank, and whether any word is 0, in one pass."""
+    # Subtraction wraps around, so the least difference is that of the next larger word.
+    terms = jnp.broadcast_arrays(ordered - (low + 1), (ordered <= low).astype(np.int32), ordered)
+    most = ~np.zeros((), ordered.dtype)
+
+    def combine(left: Any, right: Any) -> list[Array]:
+        return [lax.min(left[0], right[0]), left[1] + right[1], lax.min(left[2], right[2])]
+
+    gap, at_most, least = lax.reduce(terms, [most, np.int32(0), most], combine, (0,))
+    is_tied = at_most > jnp.minimum(rank + 1, len(ordered) - 1)
+    return jnp.where(is_tied, low, low + gap + 1), least == 0
 
 
 def _ranked_digit(digits: UInt16[Array, "n *batch"], rank: Int[Array, " *batch"]) -> Array:
@@ -100,10 +124,10 @@ def _ranked_digit(digits: UInt16[Array, "n *batch"], rank: Int[Array, " *batch"]
 
 
 @_bisect.def_vmap
-def _bisect_batch(size: int, batched: list[bool], *arguments: Array) -> tuple[Array, bool]:
+def _bisect_batch(size: int, batched: list[bool], *arguments: Array) -> tuple[Any, Any]:
     """With the batch last, one vector instruction counts for many replications."""
     values, rank = (
         jnp.moveaxis(array, 0, -1) if has_batch else array[..., None]
         for array, has_batch in zip(arguments, batched, strict=True)
     )
-    return jnp.moveaxis(_bisect(values, rank), -1, 0), True
+    return tuple(jnp.moveaxis(own, -1, 0) for own in _bisect(values, rank)), (True, True)

@@ -16,6 +16,7 @@ import jax
 import jax.numpy as jnp
 from jax.extend.core import Jaxpr, JaxprEqn, Literal, jaxprs_in_params
 
+from jaxsemi.core.own_code import is_own
 from jaxsemi.core.parameters import Component, declarations
 
 COMPARISONS = ("lt", "le", "gt", "ge")
@@ -35,7 +36,7 @@ class _Reach(NamedTuple):
 
 def has_own_code(part: Any) -> bool:
     """Whether a component, or anything in it, is a user's class or function."""
-    if isinstance(part, Component) and type(part).__module__.startswith("jaxsemi."):
+    if isinstance(part, Component) and not is_own(part):
         return any(has_own_code(getattr(part, name)) for name in declarations(type(part)))
     if isinstance(part, Mapping | tuple | list):
         return any(map(has_own_code, part.values() if isinstance(part, Mapping) else part))

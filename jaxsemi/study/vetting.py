@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import jax
 
 from jaxsemi.core.errors import at_key
-from jaxsemi.core.own_code import blaming_own_code
+from jaxsemi.core.own_code import blaming_own_code, is_own
 from jaxsemi.core.protocols import Estimator, Model
 from jaxsemi.study.rounding import require_enough_digits
 from jaxsemi.study.trial import Trial
@@ -17,5 +17,5 @@ def vet(model: Model, estimators: Mapping[str, Estimator], trial: Callable[[], T
         for name, estimator in estimators.items():
             with at_key(f"estimators.{name}"):
                 model.check_estimator(estimator)
-        if not (jax.enable_x64.value or type(model).__module__.startswith("jaxsemi.")):
+        if is_own(model) and not jax.enable_x64.value:
             require_enough_digits(trial(), list(estimators))

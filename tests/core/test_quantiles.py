@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxsemi as js
+from jaxsemi.core.quantiles import _bisect, _by_sorting
 
 LEVELS = [0.0, 0.1, 0.5, 0.75, 1.0]
 quantiles = jax.jit(lambda values: js.quantile(values, LEVELS))
@@ -15,7 +16,10 @@ VALUES = st.floats(-(2.0**100), 2.0**100, width=32, allow_subnormal=False) | st.
 @given(st.lists(VALUES, min_size=9, max_size=9))
 def test_order_statistics_are_exact_for_any_signs_sizes_and_ties(values):
     values = np.array(values, np.float32)
-    np.testing.assert_array_equal(np.delete(quantiles(values), 1), np.sort(values)[[0, 4, 6, 8]])
+    found, ordered = quantiles(values), np.sort(values)
+    np.testing.assert_array_equal(np.delete(found, 1), ordered[[0, 4, 6, 8]])
+    between = 0.2 * float(ordered[0]) + 0.8 * float(ordered[1])
+    assert found[1] == pytest.approx(between, abs=1e-6 * float(abs(ordered[:2]).max()) + 1e-37)
 
 
 @pytest.mark.parametrize(("size", "x64"), [(1, False), (10, True), (300, False)])
@@ -39,6 +43,13 @@ def test_derivatives_are_those_of_a_sort():
     values = jnp.array([0.3, -2.0, 5.0, 1.0, 0.7, -0.1])
     ours, theirs = (jax.jit(jax.grad(f, (0, 1)))(values, 0.33) for f in (js.quantile, jnp.quantile))
     np.testing.assert_allclose(np.append(*ours), np.append(*theirs), rtol=1e-5)
+
+
+def test_the_sort_that_a_gpu_uses_gives_the_same():
+    both = jax.jit(lambda *given: (_by_sorting(*given), _bisect(*given)))
+    for values in ([2, -1, 2, np.inf], [2, -np.nan, 0, 1]):
+        for rank in range(4):
+            np.testing.assert_array_equal(*both(np.float32(values), np.int32(rank)))
 
 
 def test_it_lowers_for_a_gpu():

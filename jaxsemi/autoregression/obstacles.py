@@ -13,7 +13,7 @@ from jaxsemi.autoregression.constraint import Constraint
 from jaxsemi.autoregression.process import Autoregression
 from jaxsemi.core.errors import InputError
 
-Derivatives = Callable[[np.ndarray, np.ndarray], Any]
+Derivatives = Callable[[Any, Any], Any]
 """D as (d, rows), from θ and the lags."""
 
 

@@ -90,7 +90,7 @@ def blaming_own_code() -> Iterator[None]:
         raise
     except Exception as error:
         steps = list(traceback.walk_tb(error.__traceback__))
-        frames = [step for step in steps if _is_own(step[0])]
+        frames = [step for step in steps if _is_own_frame(step[0])]
         if isinstance(error, jax.errors.TracerArrayConversionError):
             # The estimator may be such as `numpy.median` itself.
             frames = frames or [step for step in steps if _is_untraceable(step[0])][:1]
@@ -119,7 +119,7 @@ def is_installed(file: str | None) -> bool:
     )
 
 
-def _is_own(frame: FrameType) -> bool:
+def _is_own_frame(frame: FrameType) -> bool:
     file = frame.f_globals.get("__file__")
     return not is_installed(file) if file else frame.f_globals.get("__name__") == "__main__"
 

@@ -68,7 +68,8 @@ def _programs() -> list[Callable[..., Any]]:
     def estimate(estimators: tuple[Callable[[Any], Any], ...], data: Any) -> list[Any]:
         return [estimator(data) for estimator in estimators]
 
-    return [eqx.filter_jit(own, compiler_options=QUICK_TO_COMPILE) for own in (simulate, estimate)]
+    options: Any = {"compiler_options": QUICK_TO_COMPILE}
+    return [eqx.filter_jit(own, **options) for own in (simulate, estimate)]
 
 
 def _is_far_from_zero(values: np.ndarray) -> bool:

@@ -92,7 +92,8 @@ def _flaws(record: dict[str, Any]) -> Iterator[str]:
 
 
 def _departures(value: Any, outline: Any, path: str) -> Iterator[str]:
-    if not isinstance(value, outline if isinstance(outline, type) else type(outline)):
+    kind: Any = outline if isinstance(outline, type) else type(outline)
+    if not isinstance(value, kind):
         yield path
     elif isinstance(outline, dict):
         for key, own in outline.items():

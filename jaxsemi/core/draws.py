@@ -89,7 +89,8 @@ def _log(value: Float[Array, "..."]) -> Float[Array, "..."]:
     root_half = np.float32(0.5**0.5).view(np.int32)
     shifted = jax.lax.bitcast_convert_type(value, np.int32) - root_half
     excess = jax.lax.bitcast_convert_type((shifted & (2**23 - 1)) + root_half, np.float32) - 1
-    return (shifted >> 23) * math.log(2) + excess * polynomial(_log_ratio().coef, excess)
+    exponent = (shifted >> 23).astype(np.float32)
+    return exponent * math.log(2) + excess * polynomial(_log_ratio().coef, excess)
 
 
 @cache

@@ -44,15 +44,30 @@ def _on_cpu() -> Iterator[Line]:
     yield Line("Python, warm", ours, "Numba Euler, 1024 steps a period", theirs, 50)
 
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        peer = ["-m", section6_finufft.__name__, "100000", folder / "losses.npy"]
-        theirs = process_usage(peer).seconds
-        cases = {"first": [], "repeat": [], "repeat, `--no-report`": ["--no-report"]}
-        for number, (case, options) in enumerate(cases.items()):
-            options += ["--set", "replications=100000", "--out", str(folder / str(number))]
-            ours = command_usage("run", "paper", *options, cache=folder).seconds
-            case = f"`jaxsemi run`, 100,000 replications, {case}"
-            yield Line(case, ours, FINUFFT, theirs, 5 if number else None)
+        yield from _commands(Path(scratch), section6_finufft.__name__)
+
+
+def _commands(folder: Path, peer: str) -> Iterator[Line]:
+    """Whole processes, which store their replications. All but the first find the compiled code."""
+
+    def ours(replications: int, *options: str) -> float:
+        out = tempfile.mkdtemp(dir=folder)
+        arguments = "run", "paper", f"--set={replications=}", f"--out={out}", *options
+        return command_usage(*arguments, cache=folder).seconds
+
+    def theirs(replications: int) -> float:
+        return process_usage(["-m", peer, str(replications), folder / "losses.npy"]).seconds
+
+    case, peers = "`jaxsemi run`, 100,000 replications", min(theirs(10**5) for _ in range(2))
+    yield Line(f"{case}, first", ours(10**5), FINUFFT, peers)
+    for label, options in {"repeat": (), "repeat, `--no-report`": ("--no-report",)}.items():
+        best = min(ours(10**5, *options) for _ in range(2))
+        yield Line(f"{case}, {label}", best, FINUFFT, peers, 5)
+
+    importing = min(process_usage(["-c", "import jax"]).seconds for _ in range(2))
+    computing = warm_seconds(js.load("paper", {"replications": 10**5}).run, 2)
+    yield Line("only `import jax`, and those replications", importing + computing, FINUFFT, peers)
+    yield Line("`jaxsemi run`, a million, repeat", ours(10**6), FINUFFT, theirs(10**6), 5)
 
 
 def _on_gpu() -> Iterator[Line]:

@@ -32,10 +32,10 @@ def _check(key: Any, start: tuple[float, ...], constraint: Constraint, x64: bool
         obstacles = partial(_obstacles, process, np.array(start), constraint, x64)
         # The trial run needs no compiling, but its innovations are normal, so it only suspects.
         lags = _trial_lags(key)
-        if not any(obstacles(lags, partial(_differences, mean), reach=3)):
+        if not any(obstacles(lags, partial(_differences, mean), reach=3, tolerance=1e-6)):
             return
     with jax.enable_x64(), np.errstate(all="ignore"):
-        for message in obstacles(stationary_lags(key), mean.derivatives, reach=1):
+        for message in obstacles(stationary_lags(key), mean.derivatives, reach=1, tolerance=1e-13):
             raise InputError(message)
 
 
@@ -52,10 +52,11 @@ def _obstacles(
     lags: np.ndarray,
     derivatives: Derivatives,
     reach: float,
+    tolerance: float,
 ) -> Iterator[str]:
     """`reach` stretches the lags, to stand for those that a short run does not see."""
     lags, names = lags[(np.abs(lags) < 1e18).all(axis=1)], np.array(process.form.mean.names)
-    noise = np.median(process.form.scale_at(list(lags.T), process.parameters))
+    noise = np.mean(np.square(process.form.scale_at(list(lags.T), process.parameters))) ** 0.5
     level = np.median(np.abs(lags))
     if not x64 and noise < ROUNDINGS * np.finfo(np.float32).eps * level:
         yield (
@@ -64,7 +65,7 @@ def _obstacles(
         )
     # A little off the truth, where a parameter that is 0 may hide another.
     theta = process.theta + np.linspace(0.01, 0.02, len(names)) * (np.abs(process.theta) + 0.1)
-    if (alike := _dependent(np.asarray(derivatives(theta, lags)))).any():
+    if (alike := _dependent(np.asarray(derivatives(theta, lags)), tolerance)).any():
         yield (
             f"the data cannot determine {', '.join(names[alike])}: where the process goes, the "
             "mean's derivatives in them are 0 or depend on one another; remove or fix a parameter"
@@ -85,12 +86,12 @@ def _differences(mean: Any, theta: np.ndarray, lags: np.ndarray) -> np.ndarray:
     return np.array([mean(theta + step, lags) - mean(theta - step, lags) for step in steps])
 
 
-def _dependent(columns: np.ndarray) -> np.ndarray:
+def _dependent(columns: np.ndarray, tolerance: float) -> np.ndarray:
     """Which of them take part in a linear dependence."""
     columns = columns[:, np.isfinite(columns).all(axis=0)]
     columns = np.nan_to_num(columns / np.linalg.norm(columns, axis=1, keepdims=True))
-    squares, directions = np.linalg.eigh(columns @ columns.T)
-    return (np.abs(directions[:, squares < 1e-14]) > 1e-3).any(axis=1)
+    _, sizes, directions = np.linalg.svd(np.linalg.qr(columns.T, "r"))
+    return (np.abs(directions[np.sum(sizes > tolerance) :]) > 1e-3).any(axis=0)
 
 
 def _stuck(start: np.ndarray, goal: np.ndarray, derivatives: Callable[..., Any]) -> np.ndarray:

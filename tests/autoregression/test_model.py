@@ -1,3 +1,4 @@
+import jax
 import pytest
 
 import jaxsemi as js
@@ -50,3 +51,11 @@ def test_depends_on_need_be_finite_only_where_the_process_goes():
     model.check_estimator(js.OneStep(depends_on=["log(x1)"]))
     with pytest.raises(js.InputError, match="not finite at x1 = 0"):
         model.check_estimator(js.OneStep(depends_on=["log(x1 - 1)"]))
+
+
+def test_a_series_far_from_zero_needs_float64_and_no_more():
+    model = js.AutoregressionModel(js.Autoregression("c + a*x1", {"a": 0.5, "c": 1e9}))
+    with pytest.raises(js.InputError, match=r'near 2e\+09 .* precision = "float64"'):
+        model.check_estimator(js.LeastSquares())
+    with jax.enable_x64():
+        model.check_estimator(js.LeastSquares())

@@ -32,30 +32,29 @@ def test_the_error_is_scaled_by_the_length_and_summed():
 
 
 @pytest.mark.parametrize(
-    ("mean", "estimator", "message"),
-    [
-        ("c + a*x1 + b*x1", js.LeastSquares(), "cannot determine a, b:"),
-        ("c + a*tanh(b*x1)", js.LeastSquares(), "start: the mean's derivative in a, b is 0"),
-    ],
+    ("level", "message"),
+    [(1.0, "start: the mean's derivative in a, b is 0"), (100.0, "cannot determine c, a, b:")],
 )
-def test_an_estimator_that_could_only_fail_is_refused(mean, estimator, message):
-    model = js.AutoregressionModel(js.Autoregression(mean, {"a": 0.2, "b": 0.3, "c": 1.0}))
+def test_an_estimator_that_could_only_fail_is_refused(level, message):
+    process = js.Autoregression("c + a*tanh(b*x1)", {"a": 0.2, "b": 1.0, "c": level})
     with pytest.raises(js.InputError, match=f"estimators.bad.*{message}"):
-        js.Study(model, {"bad": estimator}).run()
+        js.Study(js.AutoregressionModel(process), {"bad": js.LeastSquares()}).run()
+
+
+def above(level):
+    """The innovations are above −0.71, so the series is above 2·level − 1.42."""
+    values = {"a": 0.5, "c": level}
+    return js.AutoregressionModel(js.Autoregression("c + a*x1", values, innovations=js.Gamma(0.5)))
 
 
 def test_depends_on_need_be_finite_only_where_the_process_goes():
-    # The innovations are above −0.71, so the series is above 0.58.
-    process = js.Autoregression("1 + a*x1", {"a": 0.5}, innovations=js.Gamma(0.5))
-    model = js.AutoregressionModel(process)
-    model.check_estimator(js.OneStep(depends_on=["log(x1)"]))
+    above(1.0).check_estimator(js.OneStep(depends_on=["log(x1)"]))
     with pytest.raises(js.InputError, match="not finite at x1 = 0"):
-        model.check_estimator(js.OneStep(depends_on=["log(x1 - 1)"]))
+        above(1.0).check_estimator(js.OneStep(depends_on=["log(x1 - 1)"]))
 
 
 def test_a_series_far_from_zero_needs_float64_and_no_more():
-    model = js.AutoregressionModel(js.Autoregression("c + a*x1", {"a": 0.5, "c": 1e9}))
     with pytest.raises(js.InputError, match=r'near 2e\+09 .* precision = "float64"'):
-        model.check_estimator(js.LeastSquares())
+        above(1e9).check_estimator(js.LeastSquares())
     with jax.enable_x64():
-        model.check_estimator(js.LeastSquares())
+        above(1e9).check_estimator(js.LeastSquares())

@@ -28,6 +28,8 @@ from jaxsemi.noise.laws import Law
 
 UNMEASURED_BURN_IN = 512
 """For a process that is built from traced values, and so cannot be given a trial run."""
+GPU_STEPS = 32
+"""Steps to a turn of the loop, since launching a GPU's kernel takes far longer than a step."""
 
 
 class Autoregression(Component):
@@ -97,7 +99,10 @@ class Autoregression(Component):
             value = form.mean_at(lags, self.parameters) + noise
             return [value, *lags[:-1]], value
 
-        series = jax.lax.scan(advance, [jnp.zeros(())] * order, innovations)[1]
+        def run(unroll: int) -> Array:
+            return jax.lax.scan(advance, [jnp.zeros(())] * order, innovations, unroll=unroll)[1]
+
+        series = jax.lax.platform_dependent(cpu=partial(run, 1), default=partial(run, GPU_STEPS))
         return if_continuous(series[self.discarded :], form.jumping)
 
 

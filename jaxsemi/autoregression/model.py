@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+import equinox as eqx
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxsemi.autoregression.estimators import AutoregressionEstimator
@@ -49,6 +50,9 @@ class AutoregressionModel(EstimandModel):
 
     def design(self) -> AutoregressionDesign:
         return AutoregressionDesign(self.process.form.mean, self.observation.length)
+
+    def prepare(self) -> "AutoregressionModel":
+        return eqx.tree_at(lambda own: own.process, self, self.process.guarded())
 
     def check_estimator(self, estimator: Estimator) -> None:
         if isinstance(estimator, AutoregressionEstimator):

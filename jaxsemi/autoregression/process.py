@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -18,9 +19,9 @@ from jaxsemi.autoregression.mean import (
     evaluate,
     lag_names,
 )
-from jaxsemi.autoregression.stationarity import Settled, settle
-from jaxsemi.core import threefry
-from jaxsemi.core.arrays import Table, namespace
+from jaxsemi.autoregression.stationarity import CHAINS, DECILES, Settled, is_settled, settle
+from jaxsemi.core import draws, threefry
+from jaxsemi.core.arrays import Table, guard, is_traced, namespace, revealed
 from jaxsemi.core.errors import InputError, located
 from jaxsemi.core.formula import Formula
 from jaxsemi.core.parameters import Component, parameter
@@ -96,6 +97,20 @@ class Autoregression(Component):
         # The past is drawn backwards, so a longer burn-in only adds to its far end.
         past = self.innovations.standardised(past_key, (self.discarded + order,))[::-1]
         innovations = jnp.concatenate([past, self.innovations.standardised(key, (length,))])
+        return if_continuous(self._from_zero(innovations)[self.discarded :], form.jumping)
+
+    def guarded(self) -> "Autoregression":
+        """The process, with an error if values that no trial run saw need a longer burn-in."""
+        if self.burn_in is not None or not is_traced(revealed(self.parameters)):
+            return self
+        innovations = draws.normal(jax.random.key(0), (CHAINS, self.discarded))
+        chains = jax.vmap(jax.lax.stop_gradient(self)._from_zero)(innovations)
+        halfway, last = jnp.nanquantile(chains[:, [self.discarded // 2, -1]], DECILES, axis=0).T
+        parameters = guard(self.parameters, ~is_settled(halfway, last), "autoregression's memory")
+        return eqx.tree_at(lambda own: own.parameters, self, parameters)
+
+    def _from_zero(self, innovations: Float[Array, " steps"]) -> Float[Array, " steps"]:
+        form, order = self.form, self.form.mean.order
 
         def advance(lags: list[Array], innovation: Array) -> tuple[list[Array], Array]:
             noise = form.scale_at(lags, self.parameters) * innovation
@@ -105,8 +120,7 @@ class Autoregression(Component):
         def run(unroll: int) -> Array:
             return jax.lax.scan(advance, [jnp.zeros(())] * order, innovations, unroll=unroll)[1]
 
-        series = jax.lax.platform_dependent(cpu=partial(run, 1), default=partial(run, GPU_STEPS))
-        return if_continuous(series[self.discarded :], form.jumping)
+        return jax.lax.platform_dependent(cpu=partial(run, 1), default=partial(run, GPU_STEPS))
 
 
 class Form(NamedTuple):

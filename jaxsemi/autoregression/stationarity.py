@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxsemi.core.arrays import Table
 from jaxsemi.core.errors import InputError
 
 Lags = list[np.ndarray]
 OfLags = Callable[[Lags], np.ndarray]
 
 CHAINS = 1024
+DECILES = np.array([0.1, 0.9])
 LONGEST_SETTLING = 2**16
 ADVICE = "choose parameters with which the mean pulls large values back, such as |theta1| < 1"
 
@@ -43,13 +45,18 @@ def settle(mean: OfLags, scale: OfLags, order: int) -> Settled:
         earlier = advance(time)
         while time <= LONGEST_SETTLING:
             later = advance(time)
-            if np.abs(later - earlier).sum() < 0.16 * (earlier[1] - earlier[0]):
+            if is_settled(earlier, later):
                 return Settled(time, lags)
             time, earlier = 2 * time, later
     raise InputError(
         f"the process has not settled after {time:,} steps, so it has a unit root or is very "
         f"close to one; {ADVICE}"
     )
+
+
+def is_settled(earlier: Table, later: Table) -> Table:
+    """Whether the chains' `DECILES` at one time are much as they were at half that time."""
+    return abs(later - earlier).sum() < 0.16 * (earlier[1] - earlier[0])
 
 
 def _deciles(values: np.ndarray) -> np.ndarray:
@@ -59,7 +66,7 @@ def _deciles(values: np.ndarray) -> np.ndarray:
         raise InputError(
             f"the process is explosive, or its mean or scale is not finite where it goes; {ADVICE}"
         )
-    deciles = np.quantile(values[~escaped], [0.1, 0.9])
+    deciles = np.quantile(values[~escaped], DECILES)
     if deciles[0] == deciles[1] and np.abs(deciles[0]) < 1e12:
         raise InputError("the process does not move; the scale must be above 0, at x = 0 too")
     return deciles

@@ -1,6 +1,6 @@
 """Compiling the device program, or finding it compiled."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jax
 from jax.sharding import Mesh
 
-from jaxsemi.core.parameters import Component, declarations
+from jaxsemi.core.steps import has_own_code
 from jaxsemi.study.cells import Cell
 from jaxsemi.study.kernel import Signature, device_function
 
@@ -44,7 +44,7 @@ def executable(shape: Shape, cells: Iterable[Cell]) -> jax.stages.Compiled:
 
     A user's code may read a global or a file that has changed since, so it is always traced again.
     """
-    if all(_is_built_in([cell.model, cell.estimators]) for cell in cells):
+    if not has_own_code([(cell.model, cell.estimators) for cell in cells]):
         return _by_shape(shape)
     function, arguments = device_function(shape.groups, shape.cells, shape.capacity, shape.mesh)
     stage = function.lower(*arguments)
@@ -75,12 +75,3 @@ def _compile(stage: jax.stages.Lowered, shape: Shape) -> jax.stages.Compiled:
 
 def _platform(shape: Shape) -> str:
     return "cpu" if shape.mesh.devices.flat[0].platform == "cpu" else "cuda"
-
-
-def _is_built_in(value: Any) -> bool:
-    if isinstance(value, Component):
-        parts = [getattr(value, name) for name in declarations(type(value))]
-        return type(value).__module__.startswith("jaxsemi.") and _is_built_in(parts)
-    if isinstance(value, Mapping | list):
-        return all(map(_is_built_in, value.values() if isinstance(value, Mapping) else value))
-    return not callable(value)

@@ -54,6 +54,19 @@ def test_the_risk_of_least_squares_has_the_slope_of_its_variance():
     assert abs(jax.jacfwd(risk)(0.5) + 1) < 4.5 * 2.5 / np.sqrt(20_000)
 
 
+def test_a_traced_slope_cannot_outgrow_the_burn_in():
+    model = js.AutoregressionModel({"mean": "a*x1", "parameters": {"a": 0.5}}, {"length": 50})
+
+    @jax.jit
+    def risk(slope):
+        moved = js.replace(model, {"process.parameters.a": slope})
+        return js.risk(moved, js.LeastSquares(), jax.random.key(0), replications=8)
+
+    assert risk(0.9) > 0
+    with pytest.raises(Exception, match="memory has outgrown"):
+        risk(0.999).block_until_ready()
+
+
 @pytest.mark.parametrize(
     ("constraint", "jumps"),
     [

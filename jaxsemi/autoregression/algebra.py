@@ -5,9 +5,11 @@ A design is held as (columns, rows), so that sums over the data run along memory
 
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
+from jax.lax import rsqrt, scan
 from jaxtyping import Array, Bool, Float
 
-from jaxsemi.core.either import library, matmul, rsqrt, scan
+from jaxsemi.core.arrays import matmul
 
 ROUNDINGS = 100
 """What is left of a column counts as nothing if it is under this many rounding errors."""
@@ -20,12 +22,12 @@ def gram(columns: Float[Array, "k n"]) -> Float[Array, "k k"]:
 
 def inverse_root(matrix: Float[Array, "k k"]) -> Float[Array, "k k"]:
     """The inverse W of the Cholesky factor: W·matrix·Wᵀ = I, and matrix⁻¹ = WᵀW."""
-    xp, size = library(matrix), len(matrix)
-    floors = ROUNDINGS * xp.finfo(matrix.dtype).eps * xp.diag(matrix)
+    size = len(matrix)
+    floors = ROUNDINGS * jnp.finfo(matrix.dtype).eps * jnp.diag(matrix)
 
     def pivot_row(rest: Array, index: Array | int) -> Array:
         kept = rest[index, index] > floors[index]
-        return kept * rest[index] * rsqrt(xp.where(kept, rest[index, index], 1.0))
+        return kept * rest[index] * rsqrt(jnp.where(kept, rest[index, index], 1.0))
 
     # Each step is handed its pivot row: XLA does not vectorise one that has to index for it.
     def eliminate(state: tuple[Array, Array], following: Array) -> tuple[Any, Array]:
@@ -33,8 +35,8 @@ def inverse_root(matrix: Float[Array, "k k"]) -> Float[Array, "k k"]:
         rest -= row[:size, None] * row
         return (rest, pivot_row(rest, following)), row[size:]
 
-    augmented = xp.concatenate([matrix, xp.eye(size)], axis=1)
-    following = (xp.arange(size) + 1) % size
+    augmented = jnp.concatenate([matrix, jnp.eye(size)], axis=1)
+    following = (jnp.arange(size) + 1) % size
     return scan(eliminate, (augmented, pivot_row(augmented, 0)), following)[1]
 
 
@@ -58,27 +60,27 @@ def regress(target: Float[Array, " n"], design: Float[Array, "d n"]) -> Regressi
     The normal equations would square the condition number, which float32 cannot afford for an
     intercept beside a series near a unit root.
     """
-    xp, size = library(target, design), len(design)
-    order = xp.arange(size + 1)
-    floors = (ROUNDINGS * xp.finfo(design.dtype).eps) ** 2 * xp.sum(design**2, axis=1)
+    size = len(design)
+    order = jnp.arange(size + 1)
+    floors = (ROUNDINGS * jnp.finfo(design.dtype).eps) ** 2 * jnp.sum(design**2, axis=1)
 
     def sweep(state: tuple[Array, Array], index: Array) -> tuple[tuple[Array, Array], Array]:
         products = matmul(state[0], state[0][index])
         kept = products[index] > floors[index]
-        inverse_norm = kept * rsqrt(xp.where(kept, products[index], 1.0))
+        inverse_norm = kept * rsqrt(jnp.where(kept, products[index], 1.0))
         projections = products * inverse_norm
-        shares = xp.where(order > index, projections * inverse_norm, 0.0)[:, None]
-        factors = xp.where(order == index, inverse_norm, 1.0)[:, None]
+        shares = jnp.where(order > index, projections * inverse_norm, 0.0)[:, None]
+        factors = jnp.where(order == index, inverse_norm, 1.0)[:, None]
         columns, transform = (factors * table - shares * table[index] for table in state)
-        return (columns, transform), xp.stack([projections[-1], ~kept])
+        return (columns, transform), jnp.stack([projections[-1], ~kept])
 
-    start = xp.concatenate([design, target[None]]), xp.eye(size + 1)
+    start = jnp.concatenate([design, target[None]]), jnp.eye(size + 1)
     (columns, transform), notes = scan(sweep, start, order[:size], unroll=size <= 3)
     return Regression(
         coefficients=-transform[-1, :size],
         residuals=columns[-1],
         orthonormal=columns[:size],
         whitener=transform[:size, :size],
-        explained=xp.sum(notes[:, 0] ** 2),
-        singular=xp.any(notes[:, 1] > 0),
+        explained=jnp.sum(notes[:, 0] ** 2),
+        singular=jnp.any(notes[:, 1] > 0),
     )

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsemi.autoregression.algebra import gram, inverse_root
-from jaxsemi.autoregression.ranks import quantiles, ranks, typical_variance
+from jaxsemi.autoregression.ranks import RANK_LEVELS, quantiles, ranks, typical_variance
 from jaxsemi.autoregression.variant import Score, ScoreEstimator, Variant, standardise
 from jaxsemi.core.arrays import Table, matmul, pad_to
 from jaxsemi.core.parameters import parameter
@@ -48,7 +48,7 @@ class KernelSmoother:
     def __init__(self, settings: Kernel, conditions: Float[Array, "q n"]) -> None:
         self.settings, self.conditions = settings, conditions
         self.count, self.length = conditions.shape
-        self.ranks = jax.vmap(ranks)(conditions)
+        self.ranks = jax.vmap(ranks)(conditions, quantiles(conditions, RANK_LEVELS))
 
     def variances(self, residuals: Float[Array, " n"]) -> Float[Array, " n"]:
         if not self.count:

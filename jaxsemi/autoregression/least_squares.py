@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from jaxsemi.autoregression.algebra import ROUNDINGS, Regression, gram, regress
 from jaxsemi.autoregression.mean import Mean
+from jaxsemi.autoregression.sieve_variance import REWEIGHTINGS
 from jaxsemi.autoregression.variant import Smoother, Variant, conditional_variances
-from jaxsemi.core.arrays import Table
-from jaxsemi.core.either import matmul, rsqrt, scan
+from jaxsemi.core.arrays import Table, matmul
 from jaxsemi.core.performance import NORMAL_975
 
 MOST_TRIALS = 100
@@ -64,27 +63,26 @@ def least_squares(
     >>> round(float(fit.parameters[0]), 3)
     0.419
     """
-    xp = mean.library(lags, response, start, variances)
-    lags, response = xp.asarray(lags, float), xp.asarray(response, float)
-    start = xp.zeros(len(mean.names)) if start is None else xp.asarray(start, float)
-    roots = 1.0 if variances is None else rsqrt(variances)
+    lags, response = jnp.asarray(lags, float), jnp.asarray(response, float)
+    start = jnp.zeros(len(mean.names)) if start is None else jnp.asarray(start, float)
+    roots = 1.0 if variances is None else jax.lax.rsqrt(variances)
     problem = _Problem(mean, lags, response, roots)
 
     near = start if mean.is_linear else problem.minimise(start)
     last = problem.linearised(near)
-    squares = xp.sum(last.residuals**2)
-    rounding = (ROUNDINGS * xp.finfo(squares.dtype).eps) ** 2 * xp.sum((roots * response) ** 2)
+    squares = jnp.sum(last.residuals**2)
+    rounding = (ROUNDINGS * jnp.finfo(squares.dtype).eps) ** 2 * jnp.sum((roots * response) ** 2)
     influence = matmul(last.whitener.T, last.orthonormal * last.residuals)
     settled = mean.is_linear or last.explained <= 10 * problem.resolution(last)
     return Fit(
         parameters=near + last.coefficients,
         covariance=gram(influence),
         residuals=last.residuals / roots,
-        variances=xp.broadcast_to(
+        variances=jnp.broadcast_to(
             squares / len(response) if variances is None else variances, response.shape
         ),
         singular=last.singular | (squares <= rounding),
-        converged=settled & xp.isfinite(squares),
+        converged=settled & jnp.isfinite(squares),
     )
 
 
@@ -96,13 +94,13 @@ def weighted_least_squares(
     start: Float[Array, " d"] | None = None,
 ) -> Fit:
     """Least squares with weights 1/σ̂²(x), which is efficient when nothing else is known."""
-    smoother = variant.given(mean.library(lags).asarray(lags, float).T)
+    smoother = variant.given(jnp.asarray(lags, float).T)
     fit = least_squares(mean, lags, response, start)
 
-    def improve(fit: Fit, _: Array) -> tuple[Fit, None]:
+    def improve(fit: Fit, _: None) -> tuple[Fit, None]:
         return reweight(fit, mean, lags, response, smoother), None
 
-    return scan(improve, fit, np.arange(2))[0]
+    return jax.lax.scan(improve, fit, length=REWEIGHTINGS)[0]
 
 
 def reweight(

@@ -1,51 +1,81 @@
-"""The basis Ψ: products of Legendre polynomials in the ranks of the conditioning variables."""
+"""The basis Ψ: Legendre polynomials in the ranks of the conditioning variables. NumPy or JAX."""
 
-import itertools
-from functools import cache
+from itertools import combinations
 
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
-from jaxsemi.core.either import library
+from jaxsemi.autoregression.ranks import RANK_LEVELS, quantiles, ranks, typical_variance
+from jaxsemi.core.either import Either, each, library
 
+LARGEST_RESOLUTION = 7
 MOST_INTERACTING = 3
 """With more variables than this, the basis is additive."""
+TAIL_DEGREE = 4
+"""A tail column needs as much evidence as a polynomial of this degree."""
 
 
-@cache
-def exponents(variables: int, degree: int, joint_degree: int) -> np.ndarray:
-    """For each column, its degree in each variable; the constant comes first, then by total.
+def resolution(length: int) -> int:
+    """K = n^(1/5), which sets the size of every basis. The cap keeps the cost linear in n."""
+    return min(round(length**0.2), LARGEST_RESOLUTION)
 
-    A column in one variable has degree up to `degree`; one in two, up to `joint_degree` in all.
 
-    >>> exponents(2, 2, 2).tolist()
-    [[0, 0], [1, 0], [0, 1], [2, 0], [0, 2], [1, 1]]
+class Basis:
+    """The columns, placed by one data set. They are orthonormal for independent uniform ranks.
+
+    The constant comes first, then the polynomials by total degree. After degree 2, each variable
+    has a tail column, which keeps growing where ranks cannot, as log σ² does under ARCH.
     """
-    units = np.eye(variables, dtype=int)
-    rows = [np.zeros(variables, int), *(k * unit for k in range(1, degree + 1) for unit in units)]
-    if variables <= MOST_INTERACTING:
-        for first, second in itertools.combinations(units, 2):
-            pairs = itertools.product(range(1, joint_degree), repeat=2)
-            rows += [j * first + k * second for j, k in pairs if j + k <= joint_degree]
-    return np.array(sorted(rows, key=sum))
+
+    def __init__(self, conditions: Float[Either, "q n"]) -> None:
+        self.products = _products(*conditions.shape[::-1])
+        self.knots = quantiles(conditions, RANK_LEVELS)
+        first = conditions[:, :1]  # A constant variable is then centred exactly.
+        self.centres = first + (conditions - first).mean(axis=1, keepdims=True)
+        centred = conditions - self.centres
+        spreads = 3 * typical_variance(centred) + 1e-12 * (centred**2).mean(axis=1, keepdims=True)
+        self.spreads = spreads + (spreads == 0)
+
+    def __call__(self, conditions: Float[Either, "q m"]) -> Float[Either, "k m"]:
+        xp = library(conditions)
+        table = _polynomials(2 * each(ranks, conditions, self.knots) - 1, len(self.products))
+        groups = [
+            [table[total], *(table[k][one] * table[total - k][other] for one, other, k in pairs)]
+            for total, pairs in enumerate(self.products, 1)
+        ]
+        groups.insert(2, [4 * xp.log1p((conditions - self.centres) ** 2 / self.spreads)])
+        constant = xp.ones(conditions.shape[1], conditions.dtype)
+        return xp.vstack([constant, *(columns for group in groups for columns in group)])
 
 
-def basis(ranks: Float[Array, "q n"], degrees: np.ndarray) -> Float[Array, "k n"]:
-    """The columns with these `exponents`, which are orthonormal for independent uniform ranks."""
-    if not len(ranks):
-        return library(ranks).ones((1, ranks.shape[1]))
-    table = _polynomials(2 * ranks - 1, int(degrees.max()))
-    # No column has more than two factors, and polynomial 0 of any variable is the constant.
-    factors = np.argsort(-degrees, axis=1)[:, :2]
-    powers = np.take_along_axis(degrees, factors, axis=1)
-    columns = table[powers[:, 0], factors[:, 0]]
-    return columns * table[powers[:, 1], factors[:, 1]] if powers[:, 1:].any() else columns
+def column_degrees(length: int, variables: int) -> np.ndarray:
+    """The total degree of each column.
+
+    >>> column_degrees(100, 2).tolist()
+    [0, 1, 1, 2, 2, 2, 4, 4, 3, 3, 3, 3, 4, 4, 5, 5]
+    """
+    products = enumerate(_products(length, variables), 1)
+    groups = [[total] * (variables + len(pairs)) for total, pairs in products]
+    groups.insert(2, [TAIL_DEGREE] * variables)
+    return np.array([0, *(degree for group in groups for degree in group)])
 
 
-def _polynomials(points: Float[Array, "q n"], degree: int) -> Float[Array, "degree+1 q n"]:
+def _products(length: int, variables: int) -> list[list[tuple[int, int, int]]]:
+    """For each total degree from 1, its columns in two variables: those, and the first's degree."""
+    size = resolution(length)
+    top = max(1, min(2 * size, length // (10 * max(variables, 1))))
+    pairs = list(combinations(range(variables), 2)) if variables <= MOST_INTERACTING else []
+    return [
+        [(*pair, k) for pair in pairs for k in range(1, total) if total <= size]
+        for total in range(1, top + 1)
+    ]
+
+
+def _polynomials(points: Float[Either, "q n"], degree: int) -> list[Float[Either, "q n"]]:
     """√(2k + 1)·Pₖ, by Bonnet's recursion."""
-    xp = library(points)
-    found = [xp.ones_like(points), points]
+    found = [1.0, 3**0.5 * points]
     for k in range(1, degree):
-        found.append((2 * k + 1) / (k + 1) * points * found[k] - k / (k + 1) * found[k - 1])
-    return xp.stack([(2 * k + 1) ** 0.5 * found[k] for k in range(degree + 1)])
+        factor = (2 * k + 3) ** 0.5 / (k + 1)
+        following = factor * (2 * k + 1) ** 0.5 * points * found[k]
+        found.append(following - factor * k / (2 * k - 1) ** 0.5 * found[k - 1])
+    return found

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from types import ModuleType
 from typing import Any
 
 import jax
@@ -14,7 +13,6 @@ from jaxtyping import Array, Float
 
 from jaxsemi.core.arrays import Table, namespace
 from jaxsemi.core.constants import with_fresh_arrays
-from jaxsemi.core.either import library
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.formula import Formula
 
@@ -101,10 +99,6 @@ class Mean:
 
         return jax.vmap(along)(jnp.eye(len(self.names), dtype=parameters.dtype))
 
-    def library(self, *tables: Table) -> ModuleType:
-        """Where it can be fitted to these arrays. Its derivatives need JAX, whatever they are."""
-        return jnp
-
     @cached_property
     def is_linear(self) -> bool:
         """Whether D is free of θ, so that least squares takes one step."""
@@ -115,20 +109,3 @@ class Mean:
         except ValueError:
             return False
         return True
-
-
-class LinearMean(Mean):
-    """intercept + ar1·x1 + …, whose derivatives are known, so that NumPy can fit it."""
-
-    is_linear = True
-
-    @classmethod
-    def of_order(cls, order: int) -> Mean:
-        return cls.parse("+".join(["intercept", *(f"ar{j}*x{j}" for j in range(1, order + 1))]))
-
-    def derivatives(self, parameters: Table, lags: Table) -> Table:
-        xp = library(lags)
-        return xp.vstack([xp.ones(len(lags)), lags.T])
-
-    def library(self, *tables: Table) -> ModuleType:
-        return library(*tables)

@@ -1,81 +1,64 @@
-"""Sample quantiles, ranks and a robust scale, each continuous in the data."""
+"""Sample quantiles, ranks and a robust scale, each continuous in the data. NumPy or JAX."""
 
 import math
-from functools import partial
-from typing import Any
+from functools import lru_cache
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
-from jaxsemi.core.either import library, matmul
+from jaxsemi.core.either import Either, library
 
 RANK_LEVELS = (1 - np.cos(np.linspace(0, math.pi, 17))) / 2
 """The levels of the knots. They are closest in the tails, where quantiles are furthest apart."""
+_SHARES = np.diff(RANK_LEVELS)
 
 
-def quantiles(values: Float[Array, " n"], levels: np.ndarray) -> Float[Array, " levels"]:
+def quantiles(values: Float[Either, "*q n"], levels: np.ndarray) -> Float[Either, "*q levels"]:
     """Approximate quantiles, to place knots at: order statistics of the `thinned` rows."""
-    rows = thinned(len(values))
+    rows = thinned(values.shape[-1])
     positions = np.rint(levels * (len(rows) - 1)).astype(int)
     if library(values) is np:
-        return np.sort(values[rows])[positions]
-    return _order_statistics(values[rows], tuple(positions))
+        return np.sort(values[..., rows])[..., positions]
+    from jaxsemi.autoregression.order_statistics import order_statistics
+
+    return order_statistics(values[..., rows.view()], tuple(positions))
 
 
-def thinned(length: int) -> np.ndarray:
-    """About 8√n rows, since sorting them all would cost more than the rest of an estimator.
+@lru_cache(maxsize=8)
+def thinned(length: int, count: int | None = None) -> np.ndarray:
+    """By default about 8√n rows, since sorting all would cost more than the rest of an estimator.
 
     Steps of the golden ratio cover the series evenly, and fall in with no season.
     """
-    count = round(8 * math.sqrt(length))
+    count = count or round(8 * math.sqrt(length))
     if 2 * count > length:
         return np.arange(length)
     return np.unique((np.arange(count) * (math.sqrt(5) - 1) / 2 % 1 * length).astype(int))
 
 
-@partial(jax.custom_jvp, nondiff_argnums=(1,))
-def _order_statistics(values: Array, positions: tuple[int, ...]) -> Array:
-    # On a CPU, XLA sorts integers four times as fast as floats. Flipping the low bits of the
-    # negative ones puts the bit patterns in the order of the numbers.
-    integer = np.dtype(f"int{8 * values.dtype.itemsize}")
-
-    def flip(bits: Array) -> Array:
-        return jnp.where(bits < 0, bits ^ np.iinfo(integer).max, bits)
-
-    ordered = jax.lax.sort(flip(values.view(integer)), is_stable=False)
-    return flip(ordered[np.array(positions)]).view(values.dtype)
-
-
-@_order_statistics.defjvp
-def _order_statistics_jvp(positions: tuple[int, ...], primals: Any, tangents: Any) -> Any:
-    found = _order_statistics(primals[0], positions)
-    matches = (found[:, None] == primals[0]).astype(found.dtype)
-    return found, matmul(matches, tangents[0]) / jnp.maximum(matches.sum(axis=1), 1)
-
-
-def ranks(values: Float[Array, " n"]) -> Float[Array, " n"]:
-    """u in [0, 1]: the empirical distribution function, linear between 17 quantiles.
+def ranks(values: Float[Either, " n"], knots: Float[Either, " 17"]) -> Float[Either, " n"]:
+    """u in [0, 1]: the distribution function, linear between its quantiles at `RANK_LEVELS`.
 
     Tied values share the middle of their levels. Unlike a count, u has a derivative.
     """
-    xp, knots = library(values), quantiles(values, RANK_LEVELS)
-    gaps = xp.diff(knots)
+    xp, gaps = library(values), knots[1:] - knots[:-1]
     slopes = (gaps > 0) / xp.where(gaps > 0, gaps, 1.0)
+    if xp is np and gaps.all():  # The same in three passes, where NumPy would make a hundred.
+        ramps = values.clip(knots[:-1, None], knots[1:, None])
+        ramps -= knots[:-1, None]
+        return (_SHARES * slopes) @ ramps
     total = xp.zeros_like(values)
-    for index, share in enumerate(np.diff(RANK_LEVELS).tolist()):
+    for index, share in enumerate(_SHARES.tolist()):
         excess = values - knots[index]
         ramp = xp.clip(excess * slopes[index], 0, 1)
         total += share * xp.where(gaps[index] > 0, ramp, (1 + xp.sign(excess)) / 2)
     return total
 
 
-def typical_variance(residuals: Float[Array, " n"]) -> Float[Array, ""]:
+def typical_variance(residuals: Float[Either, "*q n"]) -> Float[Either, "*q 1"]:
     """The variance for normal residuals, from a winsorised mean |e| that ignores a huge shock."""
-    xp = library(residuals)
-    sizes = xp.abs(residuals)
-    spread = xp.mean(sizes)
+    xp, sizes, length = library(residuals), abs(residuals), residuals.shape[-1]
+    spread = sizes.sum(-1, keepdims=True) / length
     for _ in range(2):
-        spread = xp.mean(xp.minimum(sizes, 5 * spread))
+        spread = xp.minimum(sizes, 5 * spread).sum(-1, keepdims=True) / length
     return math.pi / 2 * spread**2

@@ -3,10 +3,10 @@
 from abc import abstractmethod
 from typing import ClassVar, NamedTuple, Protocol
 
+import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxsemi.core.arrays import safe_sqrt
-from jaxsemi.core.either import library
 from jaxsemi.core.parameters import Component
 
 
@@ -57,8 +57,7 @@ def conditional_variances(smoother: Smoother, residuals: Float[Array, " n"]) -> 
 
 def standardise(columns: Float[Array, "k n"]) -> Float[Array, "k n"]:
     """Each column with mean 0 and variance 1; a constant one becomes 0."""
-    xp = library(columns)
     centred = columns - columns[:, :1]
-    centred -= xp.mean(centred, axis=1, keepdims=True)
-    spreads = safe_sqrt(xp.mean(centred**2, axis=1, keepdims=True))
-    return centred / xp.where(spreads > 0, spreads, 1.0)
+    centred -= jnp.mean(centred, axis=1, keepdims=True)
+    spreads = safe_sqrt(jnp.mean(centred**2, axis=1, keepdims=True))
+    return centred / jnp.where(spreads > 0, spreads, 1.0)

@@ -114,7 +114,8 @@ def ar(
     from jaxsemi.fit.ar.forecasts import check_horizon
 
     check_horizon(horizon)
-    keep_compiled_code()
+    if mean or constraint or depends_on:  # Without them, JAX is not even imported.
+        keep_compiled_code()
     fit = fit_ar(
         series,
         order,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ class Spacing:
     ahead: Callable[[int], pd.Index]
     """The times of so many steps after the last."""
 
-    @property
+    @cached_property
     def linked(self) -> np.ndarray:
         """Whether each row is followed by the next after one step, with no gap."""
         return np.abs(self.steps - 1) <= _JITTER
@@ -117,6 +118,8 @@ def _zoned(clock: pd.DatetimeIndex, times: Times) -> pd.DatetimeIndex:
 
 def _usual_step(lengths: np.ndarray) -> tuple[float, np.ndarray]:
     """The length that most intervals have, and each interval in that unit."""
+    if (lengths == lengths[0]).all():
+        return float(lengths[0]), np.ones(len(lengths))
     guesses = np.unique(np.quantile(lengths, [0.1, 0.3, 0.5, 0.7], method="lower"))
     near = max((np.abs(lengths - guess) <= _JITTER * guess for guess in guesses), key=np.sum)
     step = float(np.median(lengths[near]))

@@ -4,8 +4,9 @@ import numpy as np
 
 from jaxsemi.fit.ar.contradiction import ConstraintTest
 from jaxsemi.fit.ar.equations import Process
-from jaxsemi.fit.ar.estimates import PLAIN, WEIGHTED, Estimation, Model, roots
+from jaxsemi.fit.ar.estimates import PLAIN, WEIGHTED, Estimation, roots
 from jaxsemi.fit.ar.forecasts import can_forecast
+from jaxsemi.fit.ar.model import Model
 
 _DICKEY_FULLER = 14
 """Under a unit root, n·(1 − root) is below this in 95% of series."""

@@ -6,13 +6,16 @@ which is right whether or not the constraint holds. Comparing the two estimates 
 would have no null distribution under Gaussian noise, where their variances are equal.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from jaxsemi.autoregression.constraint import Constraint
+from jaxsemi.fit.ar.equations import Process
 from jaxsemi.fit.ar.estimates import WEIGHTED, Estimation
+
+if TYPE_CHECKING:
+    from jaxsemi.autoregression.constraint import Constraint
 
 LEVEL = 0.05
 _LAGS_EXAMINED = 3
@@ -31,11 +34,10 @@ class ConstraintTest(NamedTuple):
 
 
 def constraint_tests(
-    constraint: Constraint, lags: np.ndarray, estimation: Estimation
+    constraint: "Constraint", process: Process, estimation: Estimation
 ) -> dict[str, ConstraintTest]:
     """`independence`: given b, x tells nothing of ε's spread or skew. `symmetry`: no skew."""
-    if constraint.is_empty:
-        return {}
+    lags = process.lags(estimation.ends, constraint.order)
     residuals = estimation.estimates[WEIGHTED].residuals
     features = _polynomials(lags.T[:_LAGS_EXAMINED], 2)
     conditions, signs = constraint.fold(lags)

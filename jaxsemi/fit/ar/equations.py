@@ -68,13 +68,17 @@ class Process:
         return np.flatnonzero(self.history >= order)
 
     def lags(self, ends: np.ndarray, order: int) -> np.ndarray:
-        """One row for each equation, with the latest lag first."""
-        return self.values[ends - np.arange(1, order + 1)[:, None]].T
+        return lagged(self.values, ends, order)
 
     def observation_name(self, position: int) -> str:
         series = self.series
         when = f"{series.time_name} {series.times.name(position)}, " * series.timed
         return f"{series.row_name(position)} ({when}value {series.values[position]:.6g})"
+
+
+def lagged(values: np.ndarray, ends: np.ndarray, order: int) -> np.ndarray:
+    """One row for each equation, with the latest lag first."""
+    return values[ends - np.arange(1, order + 1)[:, None]].T
 
 
 def standardised(values: np.ndarray) -> tuple[float, float]:

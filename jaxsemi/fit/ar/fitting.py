@@ -1,30 +1,23 @@
 """`fit_ar`: from a series and the user's options to a fit."""
 
 from collections.abc import Mapping, Sequence, Sized
-from functools import cache
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from jaxsemi.autoregression.constraint import Constraint
-from jaxsemi.autoregression.mean import Mean, deepest_lag
-from jaxsemi.core.errors import InputError, located, unknown
-from jaxsemi.core.formula import Formula
+from jaxsemi.core.errors import InputError
 from jaxsemi.fit.ar.caveats import caveats
 from jaxsemi.fit.ar.contradiction import constraint_tests
 from jaxsemi.fit.ar.equations import Process
-from jaxsemi.fit.ar.estimates import Estimation, Model, estimate, linear_mean
+from jaxsemi.fit.ar.estimates import Estimation, estimate
 from jaxsemi.fit.ar.influence import driving_observations
+from jaxsemi.fit.ar.model import LARGEST_ORDER, Model
 from jaxsemi.fit.ar.order import choose_order, default_largest
 from jaxsemi.fit.ar.result import ARFit
-from jaxsemi.fit.ar.weights import affordable_sieve
 from jaxsemi.series.arrays import as_series
 from jaxsemi.series.wording import counted
-
-LARGEST_ORDER = 100
-CONSTRAINTS = ("independent", "symmetric")
 
 
 # NumPy's matrices here are tall and thin, and its threads would only wait for each other.
@@ -83,25 +76,25 @@ def fit_ar(
             _equations(process, largest, largest + 1)
             choice = choose_order(process, largest, criterion)
             order = choice.order
-        model = _model(int(order or 1), mean, start or {}, _listed(constraint), depends_on)
+        model = Model.of(int(order or 1), mean, start or {}, constraint, depends_on)
         order, size = model.mean.order, len(model.mean.names)
-        if not model.constraint.is_empty:
+        if model.constraint:
             _require_continuous(process)
         estimation = estimate(model, process, _equations(process, order, size))
         drivers, others = driving_observations(estimation, order + process.transform.differences)
-    tests = constraint_tests(model.constraint, process.lags(estimation.ends, order), estimation)
+    tests = constraint_tests(model.constraint, process, estimation) if model.constraint else {}
     without, warnings = None, caveats(process, model, estimation, tests)
     if drivers:
         without, warning = _without_drivers(process, model, drivers, others)
         warnings.append(warning)
     notes = process.series.notes + ([choice.note] if choice else [])
-    if (used := affordable_sieve(len(estimation.ends), order).count) < order:
-        notes.append(f"To save memory, the weights depend on the latest {counted(used, 'lag')}.")
+    if model.constraint:
+        from jaxsemi.fit.ar.compiled import affordable_conditions
+
+        used = affordable_conditions(model.constraint, len(estimation.ends))
+        if used < model.constraint.dimension:
+            notes.append(f"To save memory, one-step uses the latest {counted(used, 'lag')}.")
     return ARFit(process, model, estimation, tests, choice, drivers, without, notes, warnings)
-
-
-def _listed(given: str | Sequence[str] | None) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given or ())
 
 
 def _needed(parameters: int) -> int:
@@ -129,54 +122,6 @@ def _require_continuous(process: Process) -> None:
             f"the one-step estimator needs innovations with a density, and there are only {levels} "
             "distinct values; drop the constraint"
         )
-
-
-def _model(
-    order: int,
-    formula: str | None,
-    start: Mapping[str, float],
-    constraints: tuple[str, ...],
-    depends_on: str | Sequence[str] | None,
-) -> Model:
-    mean = linear_mean(order) if formula is None else _parsed(formula, order)
-    for name in set(constraints).difference(CONSTRAINTS):
-        raise unknown("constraint", name, CONSTRAINTS)
-    for name in set(start).difference(mean.names):
-        raise unknown("parameter to start", name, mean.names)
-    if "independent" in constraints and depends_on:
-        raise InputError("independent innovations depend on nothing; drop that or --depends-on")
-    given = (
-        () if "independent" in constraints else None if depends_on is None else _listed(depends_on)
-    )
-    # Zero is a saddle for a product of parameters, and so is any start that is the same for all.
-    spread = 1 + np.arange(len(mean.names)) / 10
-    guesses = [0.0] if mean.is_linear else [0.0, 0.01, 0.3, 1.0]
-    starts = np.outer(guesses, spread)
-    for name, value in start.items():
-        with located(f"start {name}"):
-            starts[:, mean.names.index(name)] = _number(value)
-    constraint = _constraint(mean.order, given, "symmetric" in constraints)
-    return Model(mean, constraint, np.unique(starts, axis=0), formula, not (formula or given))
-
-
-def _number(given: Any) -> float:
-    try:
-        return float(given)
-    except (TypeError, ValueError):
-        raise InputError(f"{given!r} is not a number") from None
-
-
-@cache
-def _parsed(formula: str, order: int) -> Mean:
-    mean = Mean.parse(formula, order)
-    if not 0 < deepest_lag(Formula.parse(formula).names) <= LARGEST_ORDER:
-        raise InputError(f"the mean {formula!r} must use a lag, from x1 to x{LARGEST_ORDER}")
-    return mean
-
-
-@cache
-def _constraint(order: int, depends_on: tuple[str, ...] | None, symmetric: bool) -> Constraint:
-    return Constraint.symmetric(order, depends_on) if symmetric else Constraint(order, depends_on)
 
 
 def _without_drivers(

@@ -13,7 +13,8 @@ import pandas as pd
 
 from jaxsemi.core.errors import InputError
 from jaxsemi.fit.ar.equations import Process
-from jaxsemi.fit.ar.estimates import Estimate, Model
+from jaxsemi.fit.ar.estimates import Estimate
+from jaxsemi.fit.ar.model import Model
 
 FUTURES = 4000
 LONGEST_HORIZON = 5000

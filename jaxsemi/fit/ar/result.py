@@ -9,8 +9,9 @@ import pandas as pd
 
 from jaxsemi.fit.ar.contradiction import ConstraintTest
 from jaxsemi.fit.ar.equations import Process
-from jaxsemi.fit.ar.estimates import ONE_STEP, PLAIN, WEIGHTED, Estimate, Estimation, Model
+from jaxsemi.fit.ar.estimates import ONE_STEP, PLAIN, WEIGHTED, Estimate, Estimation
 from jaxsemi.fit.ar.forecasts import can_forecast, forecast
+from jaxsemi.fit.ar.model import Model
 from jaxsemi.fit.ar.order import OrderChoice
 from jaxsemi.fit.ar.summary import summarise
 from jaxsemi.fit.outputs import save_fit

@@ -1,30 +1,45 @@
-"""Keeping the estimate of σ²(x) within memory on a very long series."""
+"""Weighted least squares on a real series, with the sieve's variances found in NumPy."""
 
-from functools import cache
-from typing import Any
+import math
+from collections.abc import Callable
 
-from jaxsemi.autoregression.sieve import Sieve
-from jaxsemi.autoregression.variant import Smoother, Variant
-from jaxsemi.core.parameters import parameter
+import numpy as np
 
-_MOST_REALS = 2**28
-_SIEVE = Sieve()
+from jaxsemi.autoregression.legendre import Basis, column_degrees
+from jaxsemi.autoregression.ranks import thinned
+from jaxsemi.autoregression.sieve_variance import LOG_RANGE, REWEIGHTINGS, log_variances, whitener
+from jaxsemi.fit.ar.linear import Solution
 
-
-class LatestLags(Variant):
-    """The sieve, given only the latest lags. Any weights leave weighted least squares valid."""
-
-    count: int = parameter(help="How many.")
-
-    def given(self, conditions: Any) -> Smoother:
-        return _SIEVE.given(conditions[: self.count])
-
-    def footprint(self, length: int, conditions: int) -> int:
-        return _SIEVE.footprint(length, min(conditions, self.count))
+FEWEST_ROWS = 12_000
+"""A long series gives the sieve at least so many. Its basis has then stopped growing."""
+_BLOCK = 2048
 
 
-@cache
-def affordable_sieve(length: int, order: int) -> LatestLags:
-    """It has all the lags, unless the series has hundreds of thousands of rows."""
-    within = (k for k in range(order, 1, -1) if _SIEVE.footprint(length, k) <= _MOST_REALS)
-    return LatestLags(next(within, 1))
+def reweighted(
+    fit: Solution, lags: np.ndarray, solve: Callable[[np.ndarray], Solution]
+) -> Solution:
+    """From least squares, estimate σ²(x) and `solve` with it.
+
+    A long series of n equations needs only some 24√(np) of them for σ², and only one round.
+    """
+    rows = thinned(len(lags), max(FEWEST_ROWS, round(24 * math.sqrt(lags.size))))
+    conditions, is_long = lags.T.take(rows, axis=1), len(rows) < len(lags)
+    basis, degrees = Basis(conditions), column_degrees(len(rows), len(conditions))
+    columns = basis(conditions)
+    transform = whitener(columns, degrees)
+    columns = transform @ columns
+    for _ in range(1 if is_long else REWEIGHTINGS):
+        logarithms, terms = log_variances(columns, degrees, fit.residuals[rows])
+        if is_long:
+            fitted, logarithms = logarithms, _series(basis, terms @ transform, lags)
+            logarithms[rows] = fitted
+        shape = np.exp(logarithms)
+        fit = solve(shape * np.mean(fit.residuals**2 / shape))
+    return fit
+
+
+def _series(basis: Basis, coefficients: np.ndarray, lags: np.ndarray) -> np.ndarray:
+    """log σ̂² at every row, from blocks of the basis that stay in the processor's cache."""
+    blocks = (lags[first : first + _BLOCK].T for first in range(0, len(lags), _BLOCK))
+    logarithms = np.concatenate([coefficients @ basis(block) for block in blocks])
+    return logarithms.clip(-LOG_RANGE, LOG_RANGE)

@@ -8,14 +8,15 @@ from scipy.optimize import least_squares
 from statsmodels.tsa.ar_model import AutoReg, ar_select_order
 
 from jaxsemi import InputError, fit_ar
+from jaxsemi.autoregression.constraint import Constraint
 from jaxsemi.autoregression.least_squares import weighted_least_squares
-from jaxsemi.autoregression.mean import LinearMean, Mean
+from jaxsemi.autoregression.mean import Mean
 from jaxsemi.autoregression.sieve import Sieve
+from jaxsemi.fit.ar.compiled import affordable_conditions
 from jaxsemi.fit.ar.equations import Process
 from jaxsemi.fit.ar.estimates import estimate
 from jaxsemi.fit.ar.influence import driving_observations
 from jaxsemi.fit.ar.order import choose_order
-from jaxsemi.fit.ar.weights import affordable_sieve
 from jaxsemi.series.arrays import as_series
 from tests.checks import assert_mean, assert_mean_differs
 
@@ -38,14 +39,14 @@ def test_least_squares_is_that_of_statsmodels(simulate):
 @pytest.mark.parametrize("decimals", [0, 12], ids=["tied", "distinct"])
 def test_numpy_and_compiled_code_give_the_same_fit(simulate, decimals):
     values = simulate(0, tilt=0.7).round(decimals)
+    direct = fit_ar(values, 2).estimates["weighted-least-squares"]
     arguments = np.column_stack([values[1:-1], values[:-2]]), values[2:], Sieve()
-    direct = weighted_least_squares(LinearMean.of_order(2), *arguments)
-    assert not any(isinstance(part, jax.Array) for part in direct)
     with jax.enable_x64(True):
         program = jax.jit(weighted_least_squares, static_argnums=0)
         compiled = jax.device_get(program(Mean.parse("c + a*x1 + b*x2"), *arguments))
-    for ours, theirs in zip(direct, compiled, strict=True):
-        np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-12)
+    ours = direct.values, direct.covariance, direct.residuals, direct.scales**2
+    for mine, theirs in zip(ours, compiled[:4], strict=True):
+        np.testing.assert_allclose(mine, theirs, rtol=1e-9, atol=1e-12)
 
 
 @pytest.mark.parametrize(("offset", "scale"), [(1e9, 1), (0, 1e-9), (0, 1e100)])
@@ -218,8 +219,11 @@ def test_pandas_in_and_out_and_the_saved_files(simulate, tmp_path, months):
     np.testing.assert_allclose(saved, fit.forecast())
 
 
-def test_only_very_long_series_weight_by_fewer_lags():
-    assert [affordable_sieve(rows, 30).count for rows in (30_000, 10**7)] == [30, 1]
+def test_only_very_long_series_condition_on_fewer_lags():
+    assert [affordable_conditions(Constraint.symmetric(30), rows) for rows in (30_000, 10**7)] == [
+        30,
+        1,
+    ]
 
 
 NOISE = np.random.default_rng(12).normal(size=402)

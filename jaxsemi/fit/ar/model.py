@@ -1,0 +1,99 @@
+"""What is fitted, from the user's options. Only a formula or a constraint brings in JAX."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from jaxsemi.core.errors import InputError, located, unknown
+from jaxsemi.fit.ar.linear import LinearMean
+
+if TYPE_CHECKING:
+    from jaxsemi.autoregression.constraint import Constraint
+    from jaxsemi.autoregression.mean import Mean
+
+LARGEST_ORDER = 100
+CONSTRAINTS = ("independent", "symmetric")
+
+Names = str | Sequence[str] | None
+
+
+class Model(NamedTuple):
+    mean: "Mean | LinearMean"
+    constraint: "Constraint | None"
+    starts: np.ndarray
+    """Values of θ to start a formula from. The best end is kept."""
+    formula: str | None
+    """The user's mean, if there is one."""
+    unit_free: bool
+    """Whether it means the same in any units, and so can be fitted to standardised values."""
+
+    @classmethod
+    def of(
+        cls,
+        order: int,
+        formula: str | None,
+        start: Mapping[str, float],
+        constraint: Names,
+        depends_on: Names,
+    ) -> Self:
+        mean = LinearMean(order) if formula is None else _parsed(formula, order)
+        constraints = _listed(constraint)
+        for name in set(constraints).difference(CONSTRAINTS):
+            raise unknown("constraint", name, CONSTRAINTS)
+        independent, symmetric = (name in constraints for name in CONSTRAINTS)
+        if independent and depends_on:
+            raise InputError("independent innovations depend on nothing; drop that or --depends-on")
+        given = () if independent else None if depends_on is None else _listed(depends_on)
+        known = _constraint(mean.order, given, symmetric)
+        return cls(mean, known, _starts(mean.names, start), formula, not (formula or given))
+
+    @property
+    def linear(self) -> bool:
+        """Whether the mean is the usual intercept + ar1·x1 + …"""
+        return self.formula is None
+
+
+def _listed(given: Names) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given or ())
+
+
+def _starts(names: tuple[str, ...], given: Mapping[str, Any]) -> np.ndarray:
+    # Zero is a saddle for a product of parameters, and so is any start that is the same for all.
+    starts = np.outer([0.0, 0.01, 0.3, 1.0], 1 + np.arange(len(names)) / 10)
+    for name, value in given.items():
+        if name not in names:
+            raise unknown("parameter to start", name, names)
+        with located(f"start {name}"):
+            starts[:, names.index(name)] = _number(value)
+    return starts[:1] if len(given) == len(names) else starts
+
+
+def _number(given: Any) -> float:
+    try:
+        return float(given)
+    except (TypeError, ValueError):
+        raise InputError(f"{given!r} is not a number") from None
+
+
+@cache
+def _parsed(formula: str, order: int) -> "Mean":
+    from jaxsemi.autoregression.mean import Mean, deepest_lag
+    from jaxsemi.core.formula import Formula
+
+    mean = Mean.parse(formula, order)
+    if not 0 < deepest_lag(Formula.parse(formula).names) <= LARGEST_ORDER:
+        raise InputError(f"the mean {formula!r} must use a lag, from x1 to x{LARGEST_ORDER}")
+    return mean
+
+
+@cache
+def _constraint(
+    order: int, depends_on: tuple[str, ...] | None, symmetric: bool
+) -> "Constraint | None":
+    if depends_on is None and not symmetric:
+        return None
+    from jaxsemi.autoregression.constraint import Constraint
+
+    return Constraint.symmetric(order, depends_on) if symmetric else Constraint(order, depends_on)

@@ -1,33 +1,47 @@
-"""Reasons to distrust an autoregression's fit."""
+"""Which estimator to trust, and reasons to distrust the fit."""
 
 import numpy as np
 
-from jaxsemi.fit.ar.contradiction import ConstraintTest
+from jaxsemi.fit.ar.contradiction import ConstraintTest, mean_is_contradicted
 from jaxsemi.fit.ar.equations import Process
-from jaxsemi.fit.ar.estimates import PLAIN, WEIGHTED, Estimation, roots
+from jaxsemi.fit.ar.estimates import Estimation, roots
 from jaxsemi.fit.ar.forecasts import can_forecast
+from jaxsemi.fit.ar.linear import ONE_STEP, PLAIN, WEIGHTED
 from jaxsemi.fit.ar.model import Model
 
 _DICKEY_FULLER = 14
 """Under a unit root, n·(1 − root) is below this in 95% of series."""
 
 
+def preferred_estimator(
+    estimation: Estimation, tests: dict[str, ConstraintTest], drivers: list[int]
+) -> str:
+    """The most precise one whose assumptions stand. A wrong value is no fault of the mean."""
+    if not drivers and mean_is_contradicted(estimation):
+        return PLAIN
+    contradicted = any(test.contradicted for test in tests.values())
+    return ONE_STEP if ONE_STEP in estimation.estimates and not contradicted else WEIGHTED
+
+
 def caveats(
-    process: Process, model: Model, estimation: Estimation, tests: dict[str, ConstraintTest]
+    process: Process,
+    model: Model,
+    estimation: Estimation,
+    tests: dict[str, ConstraintTest],
+    preferred: str,
 ) -> list[str]:
-    plain, weighted = estimation.estimates[PLAIN], estimation.estimates[WEIGHTED]
     found = [
-        f"the data contradict {name}, so the one-step estimate may be biased; use {WEIGHTED}."
+        f"the data contradict {name}, so the one-step estimate may be biased; use {preferred}."
         for name, test in tests.items()
         if test.contradicted
     ]
-    # If the mean is right, their difference varies less than least squares does.
-    if (np.abs(plain.values - weighted.values) > 3 * np.linalg.norm(plain.root, axis=1)).any():
+    if preferred == PLAIN:
         found.append(
-            "the two kinds of least squares differ by more than chance, so the mean may have "
-            "another form; consider --transform, a higher --order or --mean."
+            "the two kinds of least squares differ by more than chance, so the mean has another "
+            f"form and weights bias the fit; use {PLAIN}, as the forecasts do, or try "
+            "--transform, a higher --order or --mean."
         )
-    every = roots(weighted.values[1:]) if model.linear else np.zeros(1)
+    every = roots(estimation.estimates[preferred].values[1:]) if model.linear else np.zeros(1)
     root = np.abs(every[(np.abs(every) >= 1) | (np.abs(np.angle(every)) < 0.1)]).max(initial=0)
     if root > 0.9 and len(estimation.ends) * (1 - root) < _DICKEY_FULLER:
         found.append(

@@ -1,4 +1,4 @@
-"""Tests of whether the data contradict a declared constraint.
+"""Tests of whether the data contradict the form of the mean, or a declared constraint.
 
 A constraint makes Σ g(x)·h(ε) vanish on average, for suitable functions g of the lags and h of
 the innovation. Each test takes a few bounded ones, at the residuals of weighted least squares,
@@ -6,18 +6,23 @@ which is right whether or not the constraint holds. Comparing the two estimates 
 would have no null distribution under Gaussian noise, where their variances are equal.
 """
 
+from statistics import NormalDist
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from jaxsemi.fit.ar.equations import Process
-from jaxsemi.fit.ar.estimates import WEIGHTED, Estimation
+from jaxsemi.fit.ar.estimates import Estimation
+from jaxsemi.fit.ar.linear import WEIGHTED
 
 if TYPE_CHECKING:
     from jaxsemi.autoregression.constraint import Constraint
 
 LEVEL = 0.05
+_MEAN_LEVEL = 0.01
+_SLACK = 0.1
+"""The share of least squares' covariance by which the weighted estimate may always differ."""
 _LAGS_EXAMINED = 3
 _CONDITIONING_DEGREE = 5
 
@@ -31,6 +36,29 @@ class ConstraintTest(NamedTuple):
     @property
     def contradicted(self) -> bool:
         return self.p_value < LEVEL
+
+
+def mean_is_contradicted(estimation: Estimation) -> bool:
+    """Whether the two kinds of least squares differ by more than chance.
+
+    They have one limit if the mean has the right form. Otherwise only the plain kind still gives
+    the best prediction of that form, and the mean of the series. With nearly equal weights their
+    difference is tiny and far from normal, hence the slack.
+    """
+    plain = estimation.directions.T * estimation.estimates[WEIGHTED].residuals
+    gap, changes = plain.sum(axis=1), plain - _influences(estimation)
+    statistic = gap @ np.linalg.lstsq(changes @ changes.T + _SLACK * (plain @ plain.T), gap)[0]
+    # The cube root of χ² is close to normal (Wilson and Hilferty), which saves importing SciPy.
+    variance = 2 / (9 * len(gap))
+    limit = NormalDist(1 - variance, variance**0.5).inv_cdf(1 - _MEAN_LEVEL)
+    return bool(statistic > len(gap) * limit**3)
+
+
+def _influences(estimation: Estimation) -> np.ndarray:
+    """Each equation's part, (d, n), in the error of weighted least squares, along `directions`."""
+    fit, design = estimation.estimates[WEIGHTED], estimation.directions
+    weighted = design.T * (fit.scales[0] / fit.scales) ** 2
+    return np.linalg.inv(weighted @ design) @ (weighted * fit.residuals)
 
 
 def constraint_tests(
@@ -89,9 +117,7 @@ def _moment_test(
     def products(factors: np.ndarray) -> np.ndarray:
         return (features[:, :, None] * factors[:, None]).reshape(len(features), -1)
 
-    fit, design = estimation.estimates[WEIGHTED], estimation.directions
-    weighted = design * (fit.scales.mean() / fit.scales[:, None]) ** 2
-    influence = np.linalg.solve(design.T @ weighted, weighted.T * fit.residuals).T
-    moments = _span(products(shapes) - influence @ (design.T @ products(slopes)))
+    corrections = _influences(estimation).T @ (estimation.directions.T @ products(slopes))
+    moments = _span(products(shapes) - corrections)
     statistic, freedom = float(np.sum(moments.sum(axis=0) ** 2)), moments.shape[1]
     return ConstraintTest(statistic, freedom, float(chdtrc(freedom, statistic)))

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from jaxsemi.fit.ar.estimates import Estimate
 from jaxsemi.series.times import Times
 
 if TYPE_CHECKING:
@@ -27,8 +28,7 @@ _STYLE: Any = {
 }
 
 
-def draw(fit: "ARFit", forecast: pd.DataFrame | None) -> Figure:
-    estimate = fit.estimates[fit.preferred]
+def draw(fit: "ARFit", estimate: Estimate, forecast: pd.DataFrame | None) -> Figure:
     standardised = estimate.residuals / estimate.scales
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(10, 6.5), layout="constrained")

@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from jaxsemi.core.errors import InputError
-from jaxsemi.fit.ar.caveats import caveats
+from jaxsemi.fit.ar.caveats import caveats, preferred_estimator
 from jaxsemi.fit.ar.contradiction import constraint_tests
 from jaxsemi.fit.ar.equations import Process
 from jaxsemi.fit.ar.estimates import Estimation, estimate
@@ -83,7 +83,8 @@ def fit_ar(
         estimation = estimate(model, process, _equations(process, order, size))
         drivers, others = driving_observations(estimation, order + process.transform.differences)
     tests = constraint_tests(model.constraint, process, estimation) if model.constraint else {}
-    without, warnings = None, caveats(process, model, estimation, tests)
+    preferred = preferred_estimator(estimation, tests, drivers)
+    without, warnings = None, caveats(process, model, estimation, tests, preferred)
     if drivers:
         without, warning = _without_drivers(process, model, drivers, others)
         warnings.append(warning)
@@ -94,7 +95,9 @@ def fit_ar(
         used = affordable_conditions(model.constraint, len(estimation.ends))
         if used < model.constraint.dimension:
             notes.append(f"To save memory, one-step uses the latest {counted(used, 'lag')}.")
-    return ARFit(process, model, estimation, tests, choice, drivers, without, notes, warnings)
+    return ARFit(
+        process, model, estimation, tests, preferred, choice, drivers, without, notes, warnings
+    )
 
 
 def _needed(parameters: int) -> int:

@@ -1,6 +1,6 @@
 """What `fit_ar` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,8 +9,9 @@ import pandas as pd
 
 from jaxsemi.fit.ar.contradiction import ConstraintTest
 from jaxsemi.fit.ar.equations import Process
-from jaxsemi.fit.ar.estimates import ONE_STEP, PLAIN, WEIGHTED, Estimate, Estimation
+from jaxsemi.fit.ar.estimates import Estimate, Estimation
 from jaxsemi.fit.ar.forecasts import can_forecast, forecast
+from jaxsemi.fit.ar.linear import PLAIN, WEIGHTED
 from jaxsemi.fit.ar.model import Model
 from jaxsemi.fit.ar.order import OrderChoice
 from jaxsemi.fit.ar.summary import summarise
@@ -31,6 +32,8 @@ class ARFit:
     estimation: Estimation
     tests: dict[str, ConstraintTest]
     """Whether the data contradict the constraint."""
+    preferred: str
+    """The most precise estimator whose assumptions the data do not contradict."""
     order_choice: OrderChoice | None
     drivers: list[int]
     """The positions, in order of time, of observations that drive the fit on their own."""
@@ -45,10 +48,10 @@ class ARFit:
         return self.estimation.estimates
 
     @property
-    def preferred(self) -> str:
-        """The one-step estimator, if there is a constraint that the data do not contradict."""
-        contradicted = any(test.contradicted for test in self.tests.values())
-        return ONE_STEP if ONE_STEP in self.estimates and not contradicted else WEIGHTED
+    def _chosen(self) -> Estimate:
+        """The preferred estimate. Least squares has no σ̂(x), and borrows that of the weights."""
+        scales = self.estimates[WEIGHTED if self.preferred == PLAIN else self.preferred].scales
+        return replace(self.estimates[self.preferred], scales=scales)
 
     @property
     def order(self) -> int:
@@ -61,16 +64,16 @@ class ARFit:
 
     @property
     def parameters(self) -> pd.Series:
-        return self.estimates[self.preferred].parameters
+        return self._chosen.parameters
 
     @property
     def standard_errors(self) -> pd.Series:
-        return self.estimates[self.preferred].standard_errors
+        return self._chosen.standard_errors
 
     @property
     def residuals(self) -> np.ndarray | pd.Series:
         """One for each equation, after the transform: a Series if the data were pandas objects."""
-        return self._like_input(self.estimates[self.preferred].residuals)
+        return self._like_input(self._chosen.residuals)
 
     @property
     def fitted(self) -> np.ndarray | pd.Series:
@@ -84,8 +87,9 @@ class ARFit:
 
     def forecast(self, horizon: int = HORIZON, level: float = 0.95) -> pd.DataFrame:
         """`forecast`, `lower` and `upper` at the next times, in the units of the data."""
-        estimate = self.estimates[self.preferred]
-        return forecast(self.process, self.model, estimate, self.estimation.ends, horizon, level)
+        return forecast(
+            self.process, self.model, self._chosen, self.estimation.ends, horizon, level
+        )
 
     def summary(self, horizon: int = 0) -> str:
         """The estimates side by side, the tests, the warnings, and `horizon` forecasts."""
@@ -98,11 +102,11 @@ class ARFit:
         """The series with its forecasts, the residuals, and their autocorrelation."""
         from jaxsemi.fit.ar.figure import draw
 
-        return draw(self, self.forecast(horizon) if self.can_forecast else None)
+        return draw(self, self._chosen, self.forecast(horizon) if self.can_forecast else None)
 
     def save(self, folder: str | Path, horizon: int = HORIZON) -> Path:
         """Write `fit.json`, `fitted.csv`, `forecast.csv` and `fit.png`."""
-        ends, estimate = self.estimation.ends, self.estimates[self.preferred]
+        ends, estimate = self.estimation.ends, self._chosen
         columns = {
             "time": self.process.series.times.labels[ends],
             "value": self.process.values[ends],

@@ -12,7 +12,7 @@ from jaxsemi.fit.ar.linear import Solution
 
 FEWEST_ROWS = 12_000
 """A long series gives the sieve at least so many. Its basis has then stopped growing."""
-_BLOCK = 2048
+_BLOCK = 4096
 
 
 def reweighted(

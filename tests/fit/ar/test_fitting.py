@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import jax
 import numpy as np
@@ -128,6 +130,45 @@ def test_weights_lower_the_error(futures):
     assert weighted < plain
 
 
+def test_a_mean_of_the_right_form_keeps_its_weights(futures):
+    assert np.mean([fit.preferred == "weighted-least-squares" for fit, _ in futures]) > 0.95
+
+
+def test_weights_do_not_bias_the_forecasts_if_the_mean_has_another_form():
+    """The series is calm where the mean bends, so the weights favour one part of the curve."""
+    values = np.random.default_rng(14).normal(size=4000)
+    for t in range(1, len(values)):
+        values[t] = abs(values[t - 1]) / 2 + (0.3 if values[t - 1] < 0 else 1.5) * values[t]
+    fit = fit_ar(values, 1)
+    assert abs(fit.estimates["weighted-least-squares"].mean[0] - values.mean()) > 0.1
+    assert fit.preferred == "least-squares"
+    assert fit.forecast(20).forecast.iloc[-1] == pytest.approx(values.mean(), abs=0.005)
+    assert "differ by more than chance" in fit.summary()
+
+
+def test_a_long_series_is_weighted_as_well_from_a_sample_of_its_rows(simulate):
+    values = simulate(15, tilt=0.7, length=30_002)
+    weighted = fit_ar(values, 2).estimates["weighted-least-squares"]
+    variances = (1 + 0.7 * np.tanh(values[1:-1] - 3)) ** 2
+    design = np.column_stack([np.ones(30_000), values[1:-1], values[:-2]])
+
+    def covariance(weights):
+        bread = np.linalg.solve(design.T * weights @ design, design.T * weights)
+        return bread * variances @ bread.T
+
+    best, ours, plain = (np.trace(covariance(w)) for w in (1 / variances, weighted.scales**-2, 1))
+    assert ours < 1.03 * best < plain / 1.3
+
+
+def test_a_linear_fit_imports_neither_jax_nor_scipy():
+    code = (
+        "import sys, jaxsemi; print(jaxsemi.fit_ar([k**3 % 17 for k in range(50)]), *sys.modules)"
+    )
+    assert not {"jax", "scipy"} & {
+        *subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    }
+
+
 def test_forecast_intervals_cover_in_calm_and_in_rough_states(futures):
     tables = np.array([fit.forecast(3, level=0.6).to_numpy() for fit, _ in futures])
     truth = np.array([following for _, following in futures])
@@ -148,7 +189,7 @@ def test_constraint_tests_have_their_level_and_power(simulate):
 
     valid, fits = rejections(200)
     assert_mean(valid < 0.25, 0.25)
-    for fit in fits:
+    for fit in (fit for fit in fits if fit.preferred != "least-squares"):
         kept = not any(test.contradicted for test in fit.tests.values())
         assert fit.preferred == ("one-step" if kept else "weighted-least-squares")
     assert (rejections(30, law="skewed")[0][:, 1] < 0.05).mean() > 0.8

@@ -1,12 +1,17 @@
 """The basis Ψ: Legendre polynomials in the ranks of the conditioning variables. NumPy or JAX."""
 
+from __future__ import annotations
+
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 import numpy as np
-from jaxtyping import Float
 
 from jaxsemi.autoregression.ranks import RANK_LEVELS, quantiles, ranks, typical_variance
 from jaxsemi.core.either import Either, each, library
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
 
 LARGEST_RESOLUTION = 7
 MOST_INTERACTING = 3

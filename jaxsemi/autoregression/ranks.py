@@ -1,12 +1,17 @@
 """Sample quantiles, ranks and a robust scale, each continuous in the data. NumPy or JAX."""
 
+from __future__ import annotations
+
 import math
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
-from jaxtyping import Float
 
 from jaxsemi.core.either import Either, library
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
 
 RANK_LEVELS = (1 - np.cos(np.linspace(0, math.pi, 17))) / 2
 """The levels of the knots. They are closest in the tails, where quantiles are furthest apart."""

@@ -1,12 +1,17 @@
 """The sieve's estimate of σ²(b), and the thresholding that it shares with ρ. NumPy or JAX."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
-from jaxtyping import Float
 
 from jaxsemi.autoregression.ranks import typical_variance
 from jaxsemi.core.either import Either, library, matmul, scan
+
+if TYPE_CHECKING:
+    from jaxtyping import Float
 
 REWEIGHTINGS = 2
 """The times that weighted least squares estimates σ² and fits again."""

@@ -6,6 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from jaxsemi.core.errors import InputError
 
@@ -62,8 +64,22 @@ def plain_name(name: str) -> str:
 def present(cells: pd.Series, codes: tuple[str, ...] = ()) -> pd.Series:
     """Trimmed text, with nothing where it says that the entry is missing."""
     cells = cells.astype("str").str.strip()
-    missing = cells.isin([*MISSING, *codes])
+    markers = [*MISSING, *codes]
+    shortest = pc.min(pc.binary_length(pa.array(cells))).as_py() or 0
+    if shortest > max(len(marker.encode()) for marker in markers):  # As timestamps are.
+        return cells
+    missing = cells.isin(markers)
     return cells.mask(missing) if missing.any() else cells
+
+
+def cast(text: pd.Series, kind: pa.DataType) -> np.ndarray | None:
+    """Arrow's reading of every cell, if it has one."""
+    cells = pa.array(text.astype("str"), pa.large_string())
+    try:
+        cells[:100].cast(kind)  # A failure would cost a message for every row.
+        return cells.cast(kind).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
 
 
 def bad_cell(cells: pd.Series, bad: np.ndarray | pd.Series, complaint: str) -> InputError:

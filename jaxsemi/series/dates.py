@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxsemi.core.errors import InputError, unknown
-from jaxsemi.series.cells import MONTHS, bad_cell
+from jaxsemi.series.cells import MONTHS, bad_cell, cast
 
 _CLOCK_START = r"(?:^|[Tt\s,_]+)\d\d?:\d"
 _CLOCK = (
@@ -35,13 +35,10 @@ def parse_dates(text: pd.Series, order: str | None = None) -> tuple[pd.Index, pd
     """
     if order is not None and order not in _ORDERS:
         raise unknown("date order", order, _ORDERS)
-    cells = pa.array(text, pa.large_string())
-    try:
-        clock = pd.DatetimeIndex(cells.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False))
+    if (plain := cast(text, pa.timestamp("us"))) is not None:
+        clock = pd.DatetimeIndex(plain, copy=False)
         return clock, clock, []
-    except pa.ArrowInvalid:
-        pass
-    (days, day_of), (clocks, clock_of) = map(_distinct, _split(cells))
+    (days, day_of), (clocks, clock_of) = map(_distinct, _split(pa.array(text, pa.large_string())))
     dates, notes = _read_days(days, order, text, day_of)
     times, offsets = _read_clocks(clocks)
     clock = _spread(dates, day_of) + _spread(times, clock_of)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from jaxsemi.series.cells import bad_cell, present
+from jaxsemi.series.cells import bad_cell, cast, present
 
 _MARK_NAMES = {".": "point", ",": "comma"}
 _OTHER = {".": ",", ",": "."}
@@ -42,13 +42,14 @@ def _from_text(
 ) -> tuple[np.ndarray, list[str]]:
     usual = "," if separator == ";" else "."
     doubtful = cells[:100].astype("str").str.fullmatch(_EITHER).all()
-    if (decimal or usual) == "." and not doubtful and (values := _cast(cells)) is not None:
+    plain = (decimal or usual) == "." and not doubtful
+    if plain and (values := cast(cells, pa.float64())) is not None:
         return values, []
     text = present(cells, na)
     if not text.str.isascii().all():
         text = text.str.normalize("NFKC").str.replace("−", "-").str.replace("’", "'")
     text = _without_symbol(text)
-    mark = decimal or _decimal_mark(text, usual)
+    mark = decimal or _shown_mark(text[:100]) or _shown_mark(text) or _likely_mark(text, usual)
     notes = [f"Read {cells.name!r} with a decimal comma."] * (mark == "," and _has(text, ","))
     if any(_has(text, group) for group in (_OTHER[mark], " ", "'")):
         grouped = text.str.fullmatch(_grouped(mark), na=False)
@@ -57,19 +58,14 @@ def _from_text(
     valid = text.str.fullmatch(
         rf"(?i)[-+]?(?:(?:\d+[{mark}]?\d*|[{mark}]\d+)(?:e[-+]?\d+)?|inf\w*)"
     )
-    values = _cast(text.str.replace(mark, ".")) if (valid | text.isna()).all() else None
+    values = (
+        cast(text.str.replace(mark, "."), pa.float64()) if (valid | text.isna()).all() else None
+    )
     if values is None:
         complaint = f"is not a number with a decimal {_MARK_NAMES[mark]}"
         advice = "correct it, or if it means missing, name it with --na"
         raise bad_cell(cells, ~valid & text.notna(), f"{complaint}; {advice}")
     return values, notes
-
-
-def _cast(text: pd.Series) -> np.ndarray | None:
-    try:
-        return pa.array(text.astype("str")).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        return None
 
 
 def _has(text: pd.Series, character: str) -> bool:
@@ -89,16 +85,22 @@ def _without_symbol(text: pd.Series) -> pd.Series:
     return text
 
 
-def _decimal_mark(text: pd.Series, usual: str) -> str:
-    """The mark that the numbers show. Where they fit both, the separator's custom may decide."""
+def _shown_mark(text: pd.Series) -> str | None:
+    """The decimal mark of the first number that can be read in one way only."""
+    marked = text[text.str.contains("[.,]", na=False)]
+    telling = marked[~marked.str.fullmatch(_EITHER)]
+    if telling.empty:
+        return None
+    cell = telling.iloc[0]
+    last = max(".,", key=cell.rfind)
+    return _OTHER[last] if cell.count(last) > 1 else last
+
+
+def _likely_mark(text: pd.Series, usual: str) -> str:
+    """Where the numbers fit both marks, the separator's custom may decide."""
     marked = text[text.str.contains("[.,]", na=False)]
     if marked.empty:
         return usual
-    telling = marked[~marked.str.fullmatch(_EITHER)]
-    if len(telling):
-        cell = telling.iloc[0]
-        last = max(".,", key=cell.rfind)
-        return _OTHER[last] if cell.count(last) > 1 else last
     mark = "," if _has(marked, ",") else "."
     hundreds = text.str.fullmatch(r"[-+]?\d{3}", na=False).any()
     # Whole hundreds beside them suggest thousands. That and the custom must agree.

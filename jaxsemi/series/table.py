@@ -111,6 +111,8 @@ class Table:
         repeats = np.full(len(self.cells), bool(named))
         for column in named[-2:]:
             repeats &= (self.cells[column] == self.names[column]).to_numpy()
+            if not repeats.any():
+                return self
         return self._skipping(repeats, "that repeat the header")
 
     def _without_footer(self) -> Self:

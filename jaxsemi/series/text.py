@@ -32,7 +32,7 @@ def read_text(path: Path, wanted: Sequence[str]) -> Table:
         raise InputError("it has zero bytes, so it is damaged or not text; save it as CSV")
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     bare, comments = _without_comments(text)
-    head = choose_dialect(_FIRST_LINES.findall(bare[: 2**22])[0], wanted)
+    head = choose_dialect(next(_FIRST_LINES.finditer(bare, 0, 2**22))[0], wanted)
     start = head.lines[head.layout.start]
     *above, body = bare.split("\n", start)
     header = _header(head, text.split("\n", start)[:-1] if comments else [], wanted)

@@ -17,12 +17,15 @@ if TYPE_CHECKING:
 _SHOWN = 320
 """The steps before the forecast."""
 _MOST_POINTS = 5000
+_MARGINS = {"left": 0.1, "right": 0.98, "bottom": 0.08, "top": 0.94, "hspace": 0.33}
+"""Fixed, since a layout engine would take nearly as long as the drawing."""
 _STYLE: Any = {
     "text.parse_math": False,
     "date.converter": "concise",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,
     "axes.titlesize": "medium",
     "legend.frameon": False,
 }
@@ -31,8 +34,8 @@ _STYLE: Any = {
 def draw(fit: "ARFit", estimate: Estimate, forecast: pd.DataFrame | None) -> Figure:
     standardised = estimate.residuals / estimate.scales
     with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(10, 6.5), layout="constrained")
-        axes = figure.subplot_mosaic("aa;bc", width_ratios=[3, 2])
+        figure = Figure(figsize=(10, 6.5))
+        axes = figure.subplot_mosaic("aa;bc", width_ratios=[3, 2], gridspec_kw=_MARGINS)
         _draw_series(axes["a"], fit, forecast)
         _draw_residuals(axes["b"], fit, standardised)
         _draw_correlations(axes["c"], fit, standardised)
@@ -82,7 +85,7 @@ def _draw_correlations(axes: Axes, fit: "ARFit", standardised: np.ndarray) -> No
     counts = np.array([np.count_nonzero(history >= fit.order + lag) for lag in lags])
     lags, counts = lags[counts >= 10], counts[counts >= 10]
     sums = [(placed * (history >= fit.order + lag))[lag:] @ placed[:-lag] for lag in lags]
-    axes.bar(lags, 2 * 1.96 / np.sqrt(counts), 1, -1.96 / np.sqrt(counts), color="0.9")
-    axes.bar(lags, sums / counts, width=0.5, color="0.25")
-    axes.use_sticky_edges = False
-    axes.set(title="Their autocorrelation (grey: 95% range of chance)", xlabel="lag")
+    chance = 1.96 / np.sqrt(counts)
+    axes.fill_between(lags, -chance, chance, color="0.9")
+    axes.vlines(lags, 0, sums / counts, color="0.25", linewidth=min(4, 120 / max(len(lags), 1)))
+    axes.set(title="Their autocorrelation (grey: 95% by chance)", xlabel="lag")

@@ -12,14 +12,16 @@ if TYPE_CHECKING:
     from jaxsemi.fit.periodic.result import PeriodicFit
 
 MOST_POINTS = 20_000
+MARGINS = {"left": 0.125, "right": 0.97, "bottom": 0.07, "top": 0.95, "hspace": 0.32}
+"""Fixed, since a layout engine would take nearly as long as the drawing."""
 DATA, CURVE, JUMP = "#8a8f98", "#0b5cad", "#d1495b"
 
 
 def draw(fit: "PeriodicFit") -> Figure:
     """The curve, the data folded on the period, and the data in order of time."""
-    figure = Figure(figsize=(8, 8), layout="constrained")
+    figure = Figure(figsize=(8, 8))
     # On the scale of spiky data a curve can look flat, so it has a panel of its own.
-    alone, folded, whole = figure.subplots(3)
+    alone, folded, whole = figure.subplots(3, gridspec_kw=MARGINS)
     rows = fit.fitted.assign(time=lambda table: _on_axis(table["time"]))
     if len(rows) > MOST_POINTS:
         rows = rows.sample(MOST_POINTS, random_state=0).sort_index()
@@ -39,7 +41,7 @@ def draw(fit: "PeriodicFit") -> Figure:
     whole.plot(rows["time"], rows["trend"] + fit.curve()["estimate"].mean(), color=CURVE)
     if fit.series.times.dated:
         whole.xaxis.set_major_formatter(ConciseDateFormatter(whole.xaxis.get_major_locator()))
-    whole.set_title("Series and trend", loc="left")
+    whole.set_title("Series and trend", loc="left", y=1)
     whole.set_xlabel(fit.series.time_name, parse_math=False)
     for axes in (alone, folded, whole):
         axes.set_ylabel(fit.series.value_name, parse_math=False)
@@ -59,7 +61,7 @@ def _draw_cycle(axes: Axes, fit: "PeriodicFit", title: str) -> None:
     ticks = np.arange(7) / 7 if weekly else np.arange(4) / 4
     axes.set_xticks(ticks, [fit.period.phase_name(tick) for tick in ticks])
     axes.set_xlim(-0.005, 1)
-    axes.set_title(title, loc="left")
+    axes.set_title(title, loc="left", y=1)
 
 
 def _draw_points(axes: Axes, across: pd.Series, values: pd.Series, jumped: pd.Series) -> None:

@@ -20,12 +20,21 @@ def even(rng: np.random.Generator, rows: int, slots: int) -> Series:
     return Series(cycles, 2 * SHAPES["fast rise"](cycles) + noise)
 
 
+def weekly(rng: np.random.Generator, rows: int) -> Series:
+    """Half-hourly, with days that differ from each other, so that it needs hundreds of columns."""
+    cycles = np.arange(rows) / 336
+    heights = np.array([1, 1.1, 1.2, 1.2, 1.5, 0.7, 0.4])[np.arange(rows) // 48 % 7]
+    noise = 0.2 * red_noise(rng, cycles, 0.03) + 0.05 * rng.normal(size=rows)
+    return Series(cycles, heights * SHAPES["fast rise"](7 * cycles) + noise)
+
+
 def run() -> Iterator[Line]:
     rng = np.random.default_rng(0)
     cases = {
         name: SETTINGS[name](rng, SHAPES["skewed"])
         for name in ("light curve", "monthly with a trend", "uneven times with outages")
     } | {"half-hourly": even(rng, 10_000, 48), "daily": even(rng, 30_000, 365)}
+    cases["half-hourly with a weekly period"] = weekly(rng, 10_000)
     problems = [mgcv.Problem(cycles, values, cycles[:1]) for cycles, values, _ in cases.values()]
     answers = mgcv.solve("bam", problems, repeats=3) if mgcv.available() else [None] * len(cases)
     for (name, (cycles, values, _)), answer in zip(cases.items(), answers, strict=True):

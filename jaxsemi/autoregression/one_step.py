@@ -60,9 +60,12 @@ def one_step(
         score = estimate_score(z)
         efficient = ((signed - expected) * score.values + expected * z) / scales
         slopes = ((signed - expected) * score.slopes + expected) / fit.variances
-        root = inverse_root(gram(efficient))
+        # One product of two tables costs a CPU less than three of single rows.
+        left, right = jnp.vstack([efficient, slopes]), jnp.vstack([efficient, signed])
+        products, size = matmul(left, right.T), len(signed)
+        root = inverse_root(products[:size, :size])
         step = matmul(gram(root.T), efficient.sum(axis=1))
-        sandwich_root = inverse_root(gram(matmul(root, matmul(slopes, signed.T)).T))
+        sandwich_root = inverse_root(gram(matmul(root, products[size:, size:]).T))
         # Under a law with a very sharp edge two steps do not arrive, and the error that is left
         # is about as large as the last one. Otherwise that step is small, and adds little.
         spread = matmul(jnp.vstack([sandwich_root, step]), whitener)

@@ -1,29 +1,25 @@
-"""Several order statistics from one sort along the last axis, with their derivatives."""
-
-from functools import partial
-from typing import Any
+"""Order statistics of a few hundred values, by counting: a CPU vectorises that, and no sort."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, Float
+
+_AT_ONCE = 16
 
 
-@partial(jax.custom_jvp, nondiff_argnums=(1,))
-def order_statistics(values: Array, positions: tuple[int, ...]) -> Array:
-    # On a CPU, XLA sorts integers four times as fast as floats. Flipping the low bits of the
-    # negative ones puts the bit patterns in the order of the numbers.
-    integer = np.dtype(f"int{8 * values.dtype.itemsize}")
+def order_statistics(values: Float[Array, "*q m"], positions: np.ndarray) -> Float[Array, "*q k"]:
+    """Each is the largest value that has no more than `position` values below it."""
+    *outer, size = values.shape
+    spare = -size % _AT_ONCE
+    values = jnp.pad(values, [*[(0, 0)] * len(outer), (0, spare)], constant_values=jnp.inf)
+    fixed = jax.lax.stop_gradient(values)
 
-    def flip(bits: Array) -> Array:
-        return jnp.where(bits < 0, bits ^ np.iinfo(integer).max, bits)
+    def count(below: Array, others: Array) -> tuple[Array, None]:
+        each = (others[..., index, None] < fixed for index in range(_AT_ONCE))
+        return sum(each, below), None
 
-    ordered = jax.lax.sort(flip(values.view(integer)), is_stable=False)
-    return flip(ordered[..., np.array(positions)]).view(values.dtype)
-
-
-@order_statistics.defjvp
-def _order_statistics_jvp(positions: tuple[int, ...], primals: Any, tangents: Any) -> Any:
-    found = order_statistics(primals[0], positions)
-    matches = (found[..., None] == primals[0][..., None, :]).astype(found.dtype)
-    return found, jnp.sum(matches * tangents[0][..., None, :], -1) / jnp.maximum(matches.sum(-1), 1)
+    groups = jnp.moveaxis(fixed.reshape(*outer, (size + spare) // _AT_ONCE, _AT_ONCE), -2, 0)
+    below = jax.lax.scan(count, jnp.zeros(values.shape, np.int32), groups)[0]
+    eligible = below[..., None, :] <= positions[:, None]
+    return jnp.where(eligible, values[..., None, :], -jnp.inf).max(axis=-1)

@@ -26,7 +26,7 @@ def quantiles(values: Float[Either, "*q n"], levels: np.ndarray) -> Float[Either
         return np.sort(values[..., rows])[..., positions]
     from jaxsemi.autoregression.order_statistics import order_statistics
 
-    return order_statistics(values[..., rows.view()], tuple(positions))
+    return order_statistics(values[..., rows.view()], positions)
 
 
 @lru_cache(maxsize=8)

@@ -17,6 +17,7 @@ from jaxsemi.autoregression.pilot_score import pilot_score
 from jaxsemi.autoregression.ranks import quantiles
 from jaxsemi.autoregression.variant import Score
 from jaxsemi.core.arrays import Table, matmul
+from jaxsemi.core.passes import own_pass
 
 EXCLUDED = 1e12
 SHAPES = np.array([(0, 1, EXCLUDED, 12), (0, EXCLUDED, 8, 4), (0, 1, 3, 10)])
@@ -88,7 +89,7 @@ class SieveScore:
             return 0.0
 
         def improve(_: Array, median: Array) -> Array:
-            signs = jnp.tanh((standardised - median) * (10 / self.spread))
+            signs = _smooth_signs(standardised, median, 10 / self.spread)
             return median + 0.8 * self.spread * jnp.mean(signs)
 
         median = jax.lax.fori_loop(0, 3, improve, jnp.zeros(()))
@@ -101,10 +102,18 @@ class SieveScore:
     def _functions(self, z: Array, centres: Array, widths: Array) -> Score:
         """z and the steps, with their slopes. Under the flip a step is averaged with its mirror."""
         sides = (1, -1) if self.odd else (1,)
-        steps = [jnp.tanh((z - side * centres[:, None]) / widths[:, None]) for side in sides]
+        # The first row is computed as a step and then replaced, which is quicker than joining.
+        centres, widths = (jnp.append(1.0, part)[:, None] for part in (centres, widths))
+        steps = [jnp.tanh((z - side * centres) / widths) for side in sides]
         values = self._centred(sum(steps) / len(sides))
-        slopes = sum(1 - step**2 for step in steps) / (len(sides) * widths[:, None])
-        return Score(jnp.vstack([z, values]), jnp.vstack([jnp.ones_like(z), slopes]))
+        slopes = sum(1 - step**2 for step in steps) / (len(sides) * widths)
+        is_step = np.arange(len(centres))[:, None] > 0
+        return Score(jnp.where(is_step, values, z), jnp.where(is_step, slopes, 1.0))
+
+
+@own_pass
+def _smooth_signs(values: Array, centre: Array, sharpness: Array) -> Array:
+    return jnp.tanh((values - centre) * sharpness)
 
 
 def _refine(
@@ -129,4 +138,8 @@ def _refine(
     unit = jnp.maximum(jnp.min(variances / jnp.maximum(freedoms, 1e-6)), 1e-6)
     costs = fits / unit + penalty * (PRICE * variances / unit + hurdles)
     beta = matmul(jax.nn.softmax(-jnp.append(costs, 0.0) / 2)[:-1], betas)
-    return Score(*(old + matmul(beta, new) for old, new in zip(score, functions, strict=True)))
+    change = matmul(beta, functions.values)
+    # βᵀF′, by way of U, so that F′ is never stored.
+    return Score(
+        score.values + change, score.slopes + matmul(beta, defects) + score.values * change
+    )

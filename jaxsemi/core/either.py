@@ -27,12 +27,14 @@ def matmul(left: Either, right: Either) -> Either:
 
 
 def each(function: Callable[..., Either], rows: Either, *others: Either) -> Either:
-    """`vmap` over at least one row."""
+    """`vmap` over at least one row, with the result stored."""
     if library(rows) is np:
         return np.array(list(map(function, rows, *others)))
     import jax
 
-    return jax.vmap(function)(rows, *others)
+    from jaxsemi.core.passes import own_pass
+
+    return own_pass(jax.vmap(function))(rows, *others)
 
 
 def scan(step: Callable[[Either, None], tuple[Either, Any]], state: Either, length: int) -> Any:

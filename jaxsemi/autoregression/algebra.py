@@ -5,7 +5,10 @@ A design is held as (columns, rows), so that sums over the data run along memory
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
+import numpy as np
+from jax.custom_batching import custom_vmap
 from jax.lax import rsqrt, scan
 from jaxtyping import Array, Bool, Float
 
@@ -20,24 +23,51 @@ def gram(columns: Float[Array, "k n"]) -> Float[Array, "k k"]:
     return matmul(columns, columns.T)
 
 
+@jax.custom_jvp
 def inverse_root(matrix: Float[Array, "k k"]) -> Float[Array, "k k"]:
-    """The inverse W of the Cholesky factor: W·matrix·Wᵀ = I, and matrix⁻¹ = WᵀW."""
-    size = len(matrix)
-    floors = ROUNDINGS * jnp.finfo(matrix.dtype).eps * jnp.diag(matrix)
+    """The inverse W of the Cholesky factor: W·matrix·Wᵀ = I, and matrix⁻¹ = WᵀW.
+
+    A column that depends on those before it gets a row of zeros.
+    """
+    return _inverse_roots(matrix[..., None])[..., 0]
+
+
+@inverse_root.defjvp
+def _inverse_root_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    root = inverse_root(*primals)
+    change = matmul(matmul(root, tangents[0]), root.T)
+    return root, matmul(change * (np.eye(len(root)) / 2 - np.tri(len(root))), root)
+
+
+@custom_vmap
+def _inverse_roots(matrices: Float[Array, "k k batch"]) -> Float[Array, "k k batch"]:
+    """Elimination in place: each column that is cleared makes room for a column of W."""
+    size = len(matrices)
+    places = np.arange(size)[:, None]
+    floors = ROUNDINGS * jnp.finfo(matrices.dtype).eps * matrices.diagonal().T
 
     def pivot_row(rest: Array, index: Array | int) -> Array:
-        kept = rest[index, index] > floors[index]
-        return kept * rest[index] * rsqrt(jnp.where(kept, rest[index, index], 1.0))
+        pivot = rest[index, index]
+        kept = pivot > floors[index]
+        factor = kept * rsqrt(jnp.where(kept, pivot, 1.0))
+        return jnp.where(places == index, 1.0, rest[index]) * factor
 
     # Each step is handed its pivot row: XLA does not vectorise one that has to index for it.
-    def eliminate(state: tuple[Array, Array], following: Array) -> tuple[Any, Array]:
+    def eliminate(state: tuple[Array, Array], index: Array) -> tuple[Any, Array]:
         rest, row = state
-        rest -= row[:size, None] * row
-        return (rest, pivot_row(rest, following)), row[size:]
+        rest = rest * (places != index) - row[:, None] * row
+        return (rest, pivot_row(rest, (index + 1) % size)), row
 
-    augmented = jnp.concatenate([matrix, jnp.eye(size)], axis=1)
-    following = (jnp.arange(size) + 1) % size
-    return scan(eliminate, (augmented, pivot_row(augmented, 0)), following)[1]
+    rows = scan(eliminate, (matrices, pivot_row(matrices, 0)), jnp.arange(size))[1]
+    return jnp.where(np.tri(size, dtype=bool)[..., None], rows, 0.0)
+
+
+@_inverse_roots.def_vmap
+def _inverse_roots_of_batch(count: int, _: list[bool], matrices: Array) -> tuple[Array, bool]:
+    """With the batch last, one vector instruction serves many matrices."""
+    last = jnp.moveaxis(matrices, 0, -1)
+    roots = _inverse_roots(last.reshape(*last.shape[:2], -1))
+    return jnp.moveaxis(roots.reshape(last.shape), -1, 0), True
 
 
 class Regression(NamedTuple):

@@ -32,8 +32,8 @@ class Sieve(Variant):
         return SieveSmoother(self, conditions)
 
     def footprint(self, length: int, conditions: int) -> int:
-        columns = len(column_degrees(length, conditions)) - conditions
-        return length * (3 * columns + 4 * (2 * resolution(length) + 2) * (1 + conditions))
+        columns, steps = len(column_degrees(length, conditions)), 2 * resolution(length) + 2
+        return length * (2 * (columns - conditions) + steps * (3 + 2 * conditions))
 
 
 class SieveSmoother:

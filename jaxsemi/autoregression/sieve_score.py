@@ -128,7 +128,8 @@ def _refine(
     """
     defects = functions.slopes - score.values * functions.values
     products, target = gram(functions.values), defects.sum(axis=1)
-    inverses = jax.vmap(lambda ridge: gram(inverse_root(products + jnp.diag(ridge)).T))(ridges)
+    roots = jax.vmap(lambda ridge: inverse_root(products + jnp.diag(ridge)))(ridges)
+    inverses = own_pass(jax.vmap(gram))(roots.mT)
     betas = matmul(inverses, target)
     fits = jnp.sum(betas * (matmul(betas, products) - 2 * target), axis=1)
     variances, freedoms = (

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 from scipy.signal import lfilter
 
 import jaxsemi as js
@@ -38,7 +39,7 @@ def run() -> Iterator[Line]:
     for rows in SIZES:
         values = simulated(rows).to_numpy()
         for order, label in (2, "order 2"), (None, "order chosen"):
-            repeats = 20 if rows < 10_000 else 1
+            repeats = 50 if rows < 10_000 else 5
             ours = warm_seconds(partial(js.fit_ar, values, order), repeats)
             theirs = warm_seconds(partial(ar_statsmodels.fit, values, order), repeats)
             yield Line(f"fit_ar, {rows:,} rows, {label}, warm", ours, "statsmodels", theirs, 2)
@@ -71,3 +72,7 @@ def reading(folder: Path, series: pd.Series) -> Iterator[Line]:
         yield Line(
             f"read_series, {len(series):,} rows, {label}", ours, "pandas.read_csv", theirs, 2
         )
+        if options.get("engine") == "pyarrow":
+            one_thread = pyarrow.csv.ReadOptions(use_threads=False)
+            bare = warm_seconds(partial(pyarrow.csv.read_csv, folder / name, one_thread), 2)
+            yield Line("the same", ours, "Arrow's parser alone, on one thread", bare)

@@ -64,8 +64,8 @@ def run(
 
 def run_into(out: Path | None, study: "Study", **options: Any) -> "Result":
     """Run in `out`; with none, in the first default folder that no other design has taken."""
+    from jaxsemi.core.files import default_folders
     from jaxsemi.study.store.design import OtherDesign
-    from jaxsemi.study.store.folder import default_folders
 
     for tried, folder in enumerate(default_folders(study.name) if out is None else ()):
         try:

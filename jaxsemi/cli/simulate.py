@@ -8,7 +8,7 @@ import typer
 
 from jaxsemi.cli.options import Config, Settings, load_study, say
 from jaxsemi.core.errors import InputError, located
-from jaxsemi.study.store.files import replacing
+from jaxsemi.core.files import replacing
 
 HEADER = b"time,value\n"
 

@@ -1,12 +1,12 @@
 """Writing a fit to a folder, where it replaces an earlier fit and nothing else."""
 
-import itertools
 import json
-import tempfile
+import os
 import warnings
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ import pyarrow.csv
 
 from jaxsemi import __version__
 from jaxsemi.core.errors import InputError
+from jaxsemi.core.files import default_folders, replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,16 +41,19 @@ def save_fit(
     text = json.dumps(_plain({**record, "jaxsemi": __version__, "files": names}), indent=2)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".unfinished-") as name:
-            staging = Path(name)
+        with ExitStack() as stack:  # No file takes its place until all are written.
+            files = {
+                name: stack.enter_context(replacing(folder / name, f"{name}-{os.getpid()}"))
+                for name in reversed(names)
+            }
             for name, table in tables.items():
-                _write_csv(table, staging / name)
+                _write_csv(table, files[name])
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Glyph .* missing")  # A name in another script.
-                figure.savefig(staging / FIGURE, dpi=130, pil_kwargs={"compress_level": 3})
-            (staging / RECORD).write_text(text + "\n", encoding="utf-8")
-            for name in names:
-                (staging / name).replace(folder / name)
+                figure.savefig(
+                    files[FIGURE], format="png", dpi=130, pil_kwargs={"compress_level": 3}
+                )
+            files[RECORD].write(text.encode() + b"\n")
         for path in earlier:
             if path.name not in names:
                 path.unlink()
@@ -72,8 +76,7 @@ def check_folder(folder: Path, names: list[str], source: Path | None) -> list[Pa
 
 def unused_folder(name: str) -> Path:
     """`results/NAME`, with a suffix if that is taken."""
-    suffixes = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
-    return next(path for end in suffixes if not (path := Path("results", name + end)).exists())
+    return next(folder for folder in default_folders(name) if not folder.exists())
 
 
 def _same(path: Path, source: Path) -> bool:
@@ -89,11 +92,10 @@ def _earlier_files(folder: Path) -> list[Path]:
     return [path for path in folder.iterdir() if path.name in names and path.is_file()]
 
 
-def _write_csv(table: pd.DataFrame, path: Path) -> None:
+def _write_csv(table: pd.DataFrame, file: IO[bytes]) -> None:
     columns = {name: _shortened(pa.array(table[name], from_pandas=True)) for name in table}
-    with path.open("wb") as file:
-        file.write(",".join(columns).encode() + b"\n")
-        pyarrow.csv.write_csv(pa.table(columns), file, pa.csv.WriteOptions(include_header=False))
+    file.write(",".join(columns).encode() + b"\n")
+    pyarrow.csv.write_csv(pa.table(columns), file, pa.csv.WriteOptions(include_header=False))
 
 
 def _shortened(column: pa.Array) -> pa.Array:

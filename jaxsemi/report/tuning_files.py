@@ -7,11 +7,11 @@ from pathlib import Path
 import tomli_w
 
 from jaxsemi.core.errors import InputError
+from jaxsemi.core.files import default_folders, replacing
 from jaxsemi.core.own_code import CODE_FOLDERS, own_files
 from jaxsemi.report.style import Picture
 from jaxsemi.report.tuning import plot_tuning
-from jaxsemi.study.store.files import replacing, write_csv
-from jaxsemi.study.store.folder import default_folders
+from jaxsemi.study.store.files import write_csv
 from jaxsemi.study.study import Study
 from jaxsemi.study.tuning.result import Tuned
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jaxsemi.core.errors import InputError, unknown
+from jaxsemi.core.files import replacing
 from jaxsemi.study.result import Result
-from jaxsemi.study.store.files import replacing
 
 if TYPE_CHECKING:
     from jaxsemi.report.style import Picture

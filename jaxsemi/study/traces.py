@@ -13,8 +13,8 @@ from uuid import uuid4
 import jax
 import jax.export
 
+from jaxsemi.core.files import replacing
 from jaxsemi.study.kernel import Packed
-from jaxsemi.study.store.files import replacing
 from jaxsemi.study.store.fingerprint import PACKAGE, fingerprint
 
 MOST_KEPT = 200

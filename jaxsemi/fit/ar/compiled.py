@@ -122,5 +122,7 @@ def _run(
 def _jitted(function: Callable[..., Any], optimise: bool, static: tuple[str, ...]) -> Any:
     """A fit to a short series takes far longer to compile than to compute."""
     options = {"xla_backend_optimization_level": int(optimise)}
+    if jax.__version_info__ < (0, 11):  # These have an older code generator, which is quicker.
+        options["xla_cpu_use_fusion_emitters"] = False
     on_cpu = jax.default_backend() == "cpu"
     return jax.jit(function, static_argnames=static, compiler_options=options if on_cpu else None)

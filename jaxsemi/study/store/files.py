@@ -1,34 +1,17 @@
-"""Writing a file whole or not at all."""
+"""Writing JSON and CSV, whole or not at all."""
 
 import csv
 import io
 import json
 import math
-import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
+
+from jaxsemi.core.files import replacing
 
 _LOOKS_LIKE_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+(e[+-]?\d+)?$)")
-
-
-@contextmanager
-def replacing(path: Path, writer: str = "") -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is whole and on the disk.
-
-    Until then it is hidden, under the `writer`'s name, so what a kill leaves is later reused.
-    """
-    unfinished = path.with_name(f".{writer or path.name}.unfinished")
-    try:
-        with unfinished.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
 
 
 def as_json(value: Any) -> Any:

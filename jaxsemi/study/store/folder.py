@@ -1,7 +1,6 @@
 """A folder that a study adds its replications to."""
 
 import itertools
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,13 +31,6 @@ if TYPE_CHECKING:
     from jaxsemi.study.study import Study
 
 OUTPUTS = (TABLE, ROWS, PARTS, "report.html", "figures")
-
-
-def default_folders(name: str) -> Iterator[Path]:
-    """`results/NAME`, then the same with -2, -3 and so on."""
-    stem = re.sub(r"[^\w.+=-]+", "-", name).strip(".-")[:100] or "study"
-    yield Path("results", stem)
-    yield from (Path("results", f"{stem}-{number}") for number in itertools.count(2))
 
 
 def part_files(folder: Path) -> list[Path]:

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from jaxsemi.core.errors import InputError
+from jaxsemi.core.files import replacing
 from jaxsemi.study.samples import Columns, measure_names
-from jaxsemi.study.store.files import replacing
 
 FOOTER_KEY = b"jaxsemi"
 

@@ -75,7 +75,7 @@ def estimate(model: Model, process: Process, ends: np.ndarray) -> Estimation:
     values = (process.values - centre) / scale
     lags, response = lagged(values, ends, mean.order), values[ends]
     problem = _problem(model, lags, response)
-    fits = {PLAIN: problem.plain, WEIGHTED: reweighted(problem.plain, lags, problem.weighted)}
+    fits = {PLAIN: problem.plain, WEIGHTED: reweighted(problem, lags)}
     if model.constraint:
         from jaxsemi.fit.ar.compiled import efficient
 

@@ -160,6 +160,23 @@ def test_a_long_series_is_weighted_as_well_from_a_sample_of_its_rows(simulate):
     assert ours < 1.03 * best < plain / 1.3
 
 
+def test_an_extrapolated_weight_does_not_hand_one_row_the_fit(monkeypatch):
+    """Like a river: rough after a rise and calm after a fall. One reading is far too low."""
+    values = np.random.default_rng(16).normal(size=10_000)
+    for t in range(2, len(values)):
+        rise = values[t - 1] - values[t - 2]
+        values[t] = 0.995 * values[t - 1] + np.exp(min(max(rise, -1), 1)) * values[t]
+    values[np.abs(values).argmin()] = -10
+
+    def error_ratio():
+        plain, weighted = fit_ar(values, 2).estimates.values()
+        return weighted.standard_errors["ar1"] / plain.standard_errors["ar1"]
+
+    assert error_ratio() < 1.2
+    monkeypatch.setattr("jaxsemi.fit.ar.weights.MOST_LEVERAGE", 1e9)
+    assert error_ratio() > 1.5
+
+
 def test_a_linear_fit_imports_neither_jax_nor_scipy():
     code = (
         "import sys, jaxsemi; print(jaxsemi.fit_ar([k**3 % 17 for k in range(50)]), *sys.modules)"

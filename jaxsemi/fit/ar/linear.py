@@ -1,6 +1,6 @@
 """The usual mean, intercept + ar1·x1 + …, fitted in NumPy."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class LinearProblem:
 
 def orthonormalised(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """W and W·design, whose rows are orthonormal."""
-    triangle = np.linalg.qr(design.T, mode="r")
+    triangle: Any = np.linalg.qr(design.T, mode="r")
     if (np.abs(triangle.diagonal()) <= _NOTHING * np.linalg.norm(triangle, axis=0)).any():
         raise not_unique(PLAIN)
     whitener = np.linalg.inv(triangle).T

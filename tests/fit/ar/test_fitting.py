@@ -162,19 +162,19 @@ def test_a_long_series_is_weighted_as_well_from_a_sample_of_its_rows(simulate):
 
 def test_an_extrapolated_weight_does_not_hand_one_row_the_fit(monkeypatch):
     """Like a river: rough after a rise and calm after a fall. One reading is far too low."""
-    values = np.random.default_rng(16).normal(size=10_000)
-    for t in range(2, len(values)):
-        rise = values[t - 1] - values[t - 2]
-        values[t] = 0.995 * values[t - 1] + np.exp(min(max(rise, -1), 1)) * values[t]
-    values[np.abs(values).argmin()] = -10
+    rivers = np.random.default_rng(16).normal(size=(10_000, 8))
+    for t in range(2, len(rivers)):
+        rise = rivers[t - 1] - rivers[t - 2]
+        rivers[t] = 0.995 * rivers[t - 1] + np.exp(rise.clip(-1, 1)) * rivers[t]
+    rivers[np.abs(rivers).argmin(axis=0), range(8)] = -10
 
     def error_ratio():
-        plain, weighted = fit_ar(values, 2).estimates.values()
-        return weighted.standard_errors["ar1"] / plain.standard_errors["ar1"]
+        fits = (fit_ar(values, 2).estimates.values() for values in rivers.T)
+        return np.mean([w.standard_errors["ar1"] / p.standard_errors["ar1"] for p, w in fits])
 
     assert error_ratio() < 1.2
     monkeypatch.setattr("jaxsemi.fit.ar.weights.MOST_LEVERAGE", 1e9)
-    assert error_ratio() > 1.5
+    assert error_ratio() > 2
 
 
 def test_a_linear_fit_imports_neither_jax_nor_scipy():

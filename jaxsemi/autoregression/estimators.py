@@ -98,7 +98,7 @@ class WeightedLeastSquares(AutoregressionEstimator):
         return efficient_variance(process, _constraint(process.form.mean.order))
 
     def workspace(self, design: AutoregressionDesign) -> int:
-        return self.variant.footprint(design.length, design.mean.order)
+        return self.variant.variance_footprint(design.length, design.mean.order)
 
 
 class OneStep(AutoregressionEstimator):

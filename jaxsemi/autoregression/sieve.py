@@ -35,6 +35,9 @@ class Sieve(Variant):
         columns, steps = len(column_degrees(length, conditions)), 2 * resolution(length) + 2
         return length * (2 * (columns - conditions) + steps * (3 + 2 * conditions))
 
+    def variance_footprint(self, length: int, conditions: int) -> int:
+        return 3 * length * len(column_degrees(length, conditions))
+
 
 class SieveSmoother:
     """The sieve's estimates for one data set."""

@@ -57,7 +57,7 @@ def log_variances(
 
     logarithm, (kept, slopes) = scan(improve, xp.zeros_like(squares), SCORING_STEPS)
     # A row that helped to set its own weight would make the standard errors too small.
-    own_share = (slopes[:, None] * orthonormal**2).sum(axis=0) * excess(logarithm)
+    own_share = matmul(slopes, orthonormal**2) * excess(logarithm)
     return logarithm - own_share.clip(-1.5, 1.5), kept
 
 

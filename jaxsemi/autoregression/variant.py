@@ -48,6 +48,10 @@ class Variant(Component):
     def footprint(self, length: int, conditions: int) -> int:
         """The reals that it works in, for one data set."""
 
+    def variance_footprint(self, length: int, conditions: int) -> int:
+        """The same, if only σ² is estimated."""
+        return self.footprint(length, conditions)
+
 
 def conditional_variances(smoother: Smoother, residuals: Float[Array, " n"]) -> Float[Array, " n"]:
     """σ̂²(b), scaled so that the standardised residuals have mean square 1."""

@@ -27,7 +27,7 @@ from jaxsemi.fit.ar.linear import (
 
 _LONG = 100_000
 """Entries of the lag matrix, beyond which optimised code repays its compilation."""
-_MOST_REALS = 2**28
+_MOST_REALS = 2**27
 _SIEVE = Sieve()
 
 
@@ -64,7 +64,7 @@ class LatestLags(Variant):
 
 
 def affordable_conditions(constraint: Constraint, length: int) -> int:
-    """All of b, unless it is the lags and the series has hundreds of thousands of rows."""
+    """All of b, unless it is the lags and the series is very long."""
     if constraint.depends_on is not None:  # To leave some out would declare another constraint.
         return constraint.dimension
     counts = range(constraint.order, 1, -1)

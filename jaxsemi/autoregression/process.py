@@ -18,7 +18,7 @@ from jaxsemi.autoregression.mean import (
     evaluate,
     lag_names,
 )
-from jaxsemi.autoregression.stationarity import settling_time
+from jaxsemi.autoregression.stationarity import Settled, settle
 from jaxsemi.core import threefry
 from jaxsemi.core.arrays import Table, namespace
 from jaxsemi.core.errors import InputError, located
@@ -28,6 +28,8 @@ from jaxsemi.noise.laws import Law
 
 UNMEASURED_BURN_IN = 512
 """For a process that is built from traced values, and so cannot be given a trial run."""
+GPU_STEPS = 32
+"""Steps to a turn of the loop, since launching a GPU's kernel takes far longer than a step."""
 
 
 class Autoregression(Component):
@@ -76,9 +78,12 @@ class Autoregression(Component):
         _ = self.form
 
     def sizing(self) -> float:
+        return 4 * self.trial_run().time
+
+    def trial_run(self) -> Settled:
         form, values = self.form, self.parameters
         with jax.ensure_compile_time_eval():
-            return 4 * settling_time(
+            return settle(
                 lambda lags: np.asarray(form.mean_at(lags, values)),
                 lambda lags: np.asarray(form.scale_at(lags, values)),
                 form.mean.order,
@@ -97,7 +102,10 @@ class Autoregression(Component):
             value = form.mean_at(lags, self.parameters) + noise
             return [value, *lags[:-1]], value
 
-        series = jax.lax.scan(advance, [jnp.zeros(())] * order, innovations)[1]
+        def run(unroll: int) -> Array:
+            return jax.lax.scan(advance, [jnp.zeros(())] * order, innovations, unroll=unroll)[1]
+
+        series = jax.lax.platform_dependent(cpu=partial(run, 1), default=partial(run, GPU_STEPS))
         return if_continuous(series[self.discarded :], form.jumping)
 
 

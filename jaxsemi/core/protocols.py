@@ -10,7 +10,6 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from jaxsemi.core.constants import with_fresh_arrays
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.own_functions import FromFunction
 from jaxsemi.core.parameters import Component, parameter
@@ -84,6 +83,9 @@ class Model(Component):
         """What estimators may know in advance, such as the sample size: never a true value."""
         return None
 
+    def check_estimator(self, estimator: "Estimator") -> None:
+        """Before a study runs, raise an `InputError` if the estimator could only fail."""
+
     def summarise(self, estimator: "Estimator", sample: Sample) -> dict[str, Statistic]:
         """Figures that are not the mean of a measure, from the replications that did not fail."""
         return {}
@@ -156,4 +158,4 @@ class FunctionEstimator(Estimator):
     function: Callable[..., Any] = parameter(help="The function, or its `module:name`.")
 
     def __call__(self, data: Any) -> Any:
-        return with_fresh_arrays(self.function)(data)
+        return self.function(data)

@@ -3,11 +3,13 @@
 import math
 from typing import NamedTuple
 
+import equinox as eqx
 import numpy as np
 
 from jaxsemi.core.arrays import (
     Table,
     bucket,
+    guard,
     is_traced,
     known,
     matmul,
@@ -16,6 +18,7 @@ from jaxsemi.core.arrays import (
     power_of_two,
 )
 from jaxsemi.core.errors import InputError
+from jaxsemi.noise.processes import OULevy
 from jaxsemi.periodic.bases import (
     Trigonometric,
     require_table,
@@ -89,6 +92,14 @@ def basis_cells(design: PeriodicDesign, reversion: Table) -> int:
     return samples
 
 
+def resolved_on(cells: int, design: PeriodicDesign, noise: OULevy) -> OULevy:
+    """The noise, with an error if a traced reversion is twice what the cells were sized for."""
+    if design.samples_per_period or cells >= QUADRATURE_CELLS:
+        return noise
+    reversion = guard(noise.reversion, 4 * noise.reversion > cells, "reversion")
+    return eqx.tree_at(lambda own: own.reversion, noise, reversion)
+
+
 def change_of_basis(design: PeriodicDesign, cells: int, padded: int) -> np.ndarray:
     """The matrix to ∫φ_j dξ from `padded` cosine integrals, then as many sine integrals."""
     columns = min(bucket(design.available, smallest=8), design.size)
@@ -116,12 +127,12 @@ def _project(signal: Signal, design: PeriodicDesign) -> tuple[Table, Table]:
     """The observed θ_j by quadrature, and the energy that they leave."""
     cells = _require_orthonormal(design)
     table = design.basis.on_midpoints(cells, design.available)
-    coefficients, residual = 0.0, signal.on_midpoints(cells)
+    coefficients, (residual, missed) = 0.0, signal.condensed(cells)
     # The second pass removes what quadrature error lets a large signal leak between terms.
     for _ in range(2):
         step = _product(residual, table) / cells
         coefficients, residual = coefficients + step, residual - _product(step, table.T)
-    return pad_to(coefficients, design.size), (residual**2).mean()
+    return pad_to(coefficients, design.size), (residual**2).mean() + missed
 
 
 def _product(vector: Table, table: np.ndarray) -> Table:

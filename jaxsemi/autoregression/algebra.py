@@ -5,9 +5,14 @@ A design is held as (columns, rows), so that sums over the data run along memory
 
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.custom_batching import custom_vmap
+from jax.lax import rsqrt, scan
 from jaxtyping import Array, Bool, Float
 
-from jaxsemi.core.either import library, matmul, rsqrt, scan
+from jaxsemi.core.arrays import matmul
 
 ROUNDINGS = 100
 """What is left of a column counts as nothing if it is under this many rounding errors."""
@@ -18,24 +23,51 @@ def gram(columns: Float[Array, "k n"]) -> Float[Array, "k k"]:
     return matmul(columns, columns.T)
 
 
+@jax.custom_jvp
 def inverse_root(matrix: Float[Array, "k k"]) -> Float[Array, "k k"]:
-    """The inverse W of the Cholesky factor: W·matrix·Wᵀ = I, and matrix⁻¹ = WᵀW."""
-    xp, size = library(matrix), len(matrix)
-    floors = ROUNDINGS * xp.finfo(matrix.dtype).eps * xp.diag(matrix)
+    """The inverse W of the Cholesky factor: W·matrix·Wᵀ = I, and matrix⁻¹ = WᵀW.
+
+    A column that depends on those before it gets a row of zeros.
+    """
+    return _inverse_roots(matrix[..., None])[..., 0]
+
+
+@inverse_root.defjvp
+def _inverse_root_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    root = inverse_root(*primals)
+    change = matmul(matmul(root, tangents[0]), root.T)
+    return root, matmul(change * (np.eye(len(root)) / 2 - np.tri(len(root))), root)
+
+
+@custom_vmap
+def _inverse_roots(matrices: Float[Array, "k k batch"]) -> Float[Array, "k k batch"]:
+    """Elimination in place: each column that is cleared makes room for a column of W."""
+    size = len(matrices)
+    places = np.arange(size)[:, None]
+    floors = ROUNDINGS * jnp.finfo(matrices.dtype).eps * matrices.diagonal().T
 
     def pivot_row(rest: Array, index: Array | int) -> Array:
-        kept = rest[index, index] > floors[index]
-        return kept * rest[index] * rsqrt(xp.where(kept, rest[index, index], 1.0))
+        pivot = rest[index, index]
+        kept = pivot > floors[index]
+        factor = kept * rsqrt(jnp.where(kept, pivot, 1.0))
+        return jnp.where(places == index, 1.0, rest[index]) * factor
 
     # Each step is handed its pivot row: XLA does not vectorise one that has to index for it.
-    def eliminate(state: tuple[Array, Array], following: Array) -> tuple[Any, Array]:
+    def eliminate(state: tuple[Array, Array], index: Array) -> tuple[Any, Array]:
         rest, row = state
-        rest -= row[:size, None] * row
-        return (rest, pivot_row(rest, following)), row[size:]
+        rest = rest * (places != index) - row[:, None] * row
+        return (rest, pivot_row(rest, (index + 1) % size)), row
 
-    augmented = xp.concatenate([matrix, xp.eye(size)], axis=1)
-    following = (xp.arange(size) + 1) % size
-    return scan(eliminate, (augmented, pivot_row(augmented, 0)), following)[1]
+    rows = scan(eliminate, (matrices, pivot_row(matrices, 0)), jnp.arange(size))[1]
+    return jnp.where(np.tri(size, dtype=bool)[..., None], rows, 0.0)
+
+
+@_inverse_roots.def_vmap
+def _inverse_roots_of_batch(count: int, _: list[bool], matrices: Array) -> tuple[Array, bool]:
+    """With the batch last, one vector instruction serves many matrices."""
+    last = jnp.moveaxis(matrices, 0, -1)
+    roots = _inverse_roots(last.reshape(*last.shape[:2], -1))
+    return jnp.moveaxis(roots.reshape(last.shape), -1, 0), True
 
 
 class Regression(NamedTuple):
@@ -58,27 +90,27 @@ def regress(target: Float[Array, " n"], design: Float[Array, "d n"]) -> Regressi
     The normal equations would square the condition number, which float32 cannot afford for an
     intercept beside a series near a unit root.
     """
-    xp, size = library(target, design), len(design)
-    order = xp.arange(size + 1)
-    floors = (ROUNDINGS * xp.finfo(design.dtype).eps) ** 2 * xp.sum(design**2, axis=1)
+    size = len(design)
+    order = jnp.arange(size + 1)
+    floors = (ROUNDINGS * jnp.finfo(design.dtype).eps) ** 2 * jnp.sum(design**2, axis=1)
 
     def sweep(state: tuple[Array, Array], index: Array) -> tuple[tuple[Array, Array], Array]:
         products = matmul(state[0], state[0][index])
         kept = products[index] > floors[index]
-        inverse_norm = kept * rsqrt(xp.where(kept, products[index], 1.0))
+        inverse_norm = kept * rsqrt(jnp.where(kept, products[index], 1.0))
         projections = products * inverse_norm
-        shares = xp.where(order > index, projections * inverse_norm, 0.0)[:, None]
-        factors = xp.where(order == index, inverse_norm, 1.0)[:, None]
+        shares = jnp.where(order > index, projections * inverse_norm, 0.0)[:, None]
+        factors = jnp.where(order == index, inverse_norm, 1.0)[:, None]
         columns, transform = (factors * table - shares * table[index] for table in state)
-        return (columns, transform), xp.stack([projections[-1], ~kept])
+        return (columns, transform), jnp.stack([projections[-1], ~kept])
 
-    start = xp.concatenate([design, target[None]]), xp.eye(size + 1)
+    start = jnp.concatenate([design, target[None]]), jnp.eye(size + 1)
     (columns, transform), notes = scan(sweep, start, order[:size], unroll=size <= 3)
     return Regression(
         coefficients=-transform[-1, :size],
         residuals=columns[-1],
         orthonormal=columns[:size],
         whitener=transform[:size, :size],
-        explained=xp.sum(notes[:, 0] ** 2),
-        singular=xp.any(notes[:, 1] > 0),
+        explained=jnp.sum(notes[:, 0] ** 2),
+        singular=jnp.any(notes[:, 1] > 0),
     )

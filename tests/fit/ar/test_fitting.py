@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import jax
 import numpy as np
@@ -8,14 +10,15 @@ from scipy.optimize import least_squares
 from statsmodels.tsa.ar_model import AutoReg, ar_select_order
 
 from jaxsemi import InputError, fit_ar
+from jaxsemi.autoregression.constraint import Constraint
 from jaxsemi.autoregression.least_squares import weighted_least_squares
-from jaxsemi.autoregression.mean import LinearMean, Mean
+from jaxsemi.autoregression.mean import Mean
 from jaxsemi.autoregression.sieve import Sieve
+from jaxsemi.fit.ar.compiled import affordable_conditions
 from jaxsemi.fit.ar.equations import Process
 from jaxsemi.fit.ar.estimates import estimate
 from jaxsemi.fit.ar.influence import driving_observations
 from jaxsemi.fit.ar.order import choose_order
-from jaxsemi.fit.ar.weights import affordable_sieve
 from jaxsemi.series.arrays import as_series
 from tests.checks import assert_mean, assert_mean_differs
 
@@ -38,14 +41,14 @@ def test_least_squares_is_that_of_statsmodels(simulate):
 @pytest.mark.parametrize("decimals", [0, 12], ids=["tied", "distinct"])
 def test_numpy_and_compiled_code_give_the_same_fit(simulate, decimals):
     values = simulate(0, tilt=0.7).round(decimals)
+    direct = fit_ar(values, 2).estimates["weighted-least-squares"]
     arguments = np.column_stack([values[1:-1], values[:-2]]), values[2:], Sieve()
-    direct = weighted_least_squares(LinearMean.of_order(2), *arguments)
-    assert not any(isinstance(part, jax.Array) for part in direct)
     with jax.enable_x64(True):
         program = jax.jit(weighted_least_squares, static_argnums=0)
         compiled = jax.device_get(program(Mean.parse("c + a*x1 + b*x2"), *arguments))
-    for ours, theirs in zip(direct, compiled, strict=True):
-        np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-12)
+    ours = direct.values, direct.covariance, direct.residuals, direct.scales**2
+    for mine, theirs in zip(ours, compiled[:4], strict=True):
+        np.testing.assert_allclose(mine, theirs, rtol=1e-9, atol=1e-12)
 
 
 @pytest.mark.parametrize(("offset", "scale"), [(1e9, 1), (0, 1e-9), (0, 1e100)])
@@ -127,6 +130,62 @@ def test_weights_lower_the_error(futures):
     assert weighted < plain
 
 
+def test_a_mean_of_the_right_form_keeps_its_weights(futures):
+    assert np.mean([fit.preferred == "weighted-least-squares" for fit, _ in futures]) > 0.95
+
+
+def test_weights_do_not_bias_the_forecasts_if_the_mean_has_another_form():
+    """The series is calm where the mean bends, so the weights favour one part of the curve."""
+    values = np.random.default_rng(14).normal(size=4000)
+    for t in range(1, len(values)):
+        values[t] = abs(values[t - 1]) / 2 + (0.3 if values[t - 1] < 0 else 1.5) * values[t]
+    fit = fit_ar(values, 1)
+    assert abs(fit.estimates["weighted-least-squares"].mean[0] - values.mean()) > 0.1
+    assert fit.preferred == "least-squares"
+    assert fit.forecast(20).forecast.iloc[-1] == pytest.approx(values.mean(), abs=0.005)
+    assert "differ by more than chance" in fit.summary()
+
+
+def test_a_long_series_is_weighted_as_well_from_a_sample_of_its_rows(simulate):
+    values = simulate(15, tilt=0.7, length=30_002)
+    weighted = fit_ar(values, 2).estimates["weighted-least-squares"]
+    variances = (1 + 0.7 * np.tanh(values[1:-1] - 3)) ** 2
+    design = np.column_stack([np.ones(30_000), values[1:-1], values[:-2]])
+
+    def covariance(weights):
+        bread = np.linalg.solve(design.T * weights @ design, design.T * weights)
+        return bread * variances @ bread.T
+
+    best, ours, plain = (np.trace(covariance(w)) for w in (1 / variances, weighted.scales**-2, 1))
+    assert ours < 1.03 * best < plain / 1.3
+
+
+def test_an_extrapolated_weight_does_not_hand_one_row_the_fit(monkeypatch):
+    """Like a river: rough after a rise and calm after a fall. One reading is far too low."""
+    rivers = np.random.default_rng(16).normal(size=(10_000, 8))
+    for t in range(2, len(rivers)):
+        rise = rivers[t - 1] - rivers[t - 2]
+        rivers[t] = 0.995 * rivers[t - 1] + np.exp(rise.clip(-1, 1)) * rivers[t]
+    rivers[np.abs(rivers).argmin(axis=0), range(8)] = -10
+
+    def error_ratio():
+        fits = (fit_ar(values, 2).estimates.values() for values in rivers.T)
+        return np.mean([w.standard_errors["ar1"] / p.standard_errors["ar1"] for p, w in fits])
+
+    assert error_ratio() < 1.2
+    monkeypatch.setattr("jaxsemi.fit.ar.weights.MOST_LEVERAGE", 1e9)
+    assert error_ratio() > 2
+
+
+def test_a_linear_fit_imports_neither_jax_nor_scipy():
+    code = (
+        "import sys, jaxsemi; print(jaxsemi.fit_ar([k**3 % 17 for k in range(50)]), *sys.modules)"
+    )
+    assert not {"jax", "scipy"} & {
+        *subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    }
+
+
 def test_forecast_intervals_cover_in_calm_and_in_rough_states(futures):
     tables = np.array([fit.forecast(3, level=0.6).to_numpy() for fit, _ in futures])
     truth = np.array([following for _, following in futures])
@@ -147,7 +206,7 @@ def test_constraint_tests_have_their_level_and_power(simulate):
 
     valid, fits = rejections(200)
     assert_mean(valid < 0.25, 0.25)
-    for fit in fits:
+    for fit in (fit for fit in fits if fit.preferred != "least-squares"):
         kept = not any(test.contradicted for test in fit.tests.values())
         assert fit.preferred == ("one-step" if kept else "weighted-least-squares")
     assert (rejections(30, law="skewed")[0][:, 1] < 0.05).mean() > 0.8
@@ -218,8 +277,11 @@ def test_pandas_in_and_out_and_the_saved_files(simulate, tmp_path, months):
     np.testing.assert_allclose(saved, fit.forecast())
 
 
-def test_only_very_long_series_weight_by_fewer_lags():
-    assert [affordable_sieve(rows, 30).count for rows in (30_000, 10**7)] == [30, 1]
+def test_only_very_long_series_condition_on_fewer_lags():
+    assert [affordable_conditions(Constraint.symmetric(30), rows) for rows in (30_000, 10**7)] == [
+        30,
+        1,
+    ]
 
 
 NOISE = np.random.default_rng(12).normal(size=402)

@@ -105,7 +105,7 @@ def _next_up(ordered: Array, low: Array, rank: Array) -> tuple[Array, Array]:
     def combine(left: Any, right: Any) -> list[Array]:
         return [lax.min(left[0], right[0]), left[1] + right[1], lax.min(left[2], right[2])]
 
-    gap, at_most, least = lax.reduce(terms, [most, np.int32(0), most], combine, (0,))
+    gap, at_most, least = lax.reduce(list(terms), [most, np.int32(0), most], combine, (0,))
     is_tied = at_most > jnp.minimum(rank + 1, len(ordered) - 1)
     return jnp.where(is_tied, low, low + gap + 1), least == 0
 

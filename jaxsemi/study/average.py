@@ -1,6 +1,7 @@
 """The mean loss over replications, and its derivative, in memory that does not grow with them."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -16,6 +17,7 @@ from jaxsemi.study.batches import (
     Losses,
     batch_gradient,
     batch_losses,
+    for_lanes,
     in_lanes,
     lanes,
     split_by,
@@ -110,16 +112,16 @@ def _along(gradient: list[Array], direction: list[Array]) -> Array:
 def _sum(terms: Callable[..., Any], arguments: tuple[Any, ...], count: int, size: int) -> Any:
     """Over all replications: on every core, unless this is part of a larger traced program."""
 
-    def lane(own: range) -> Any:
-        return _sum_range(terms, arguments, np.uint32(own.start), np.uint32(own.stop), size)
+    def lane(program: Callable[..., Any], own: range) -> Any:
+        return program(terms, arguments, np.uint32(own.start), np.uint32(own.stop), size)
 
     if is_traced(arguments):
-        return lane(range(count))
-    totals = in_lanes(lane, range(count), _device())
+        return lane(eqx.filter_jit(_sum_range), range(count))
+    device = _device()
+    totals = in_lanes(partial(lane, for_lanes(_sum_range, device)), range(count), device)
     return jax.tree.map(lambda *own: np.sum(own, axis=0, dtype=own[0].dtype), *totals)
 
 
-@eqx.filter_jit
 def _sum_range(
     terms: Callable[..., Any], arguments: tuple[Any, ...], start: Table, stop: Table, size: int
 ) -> Any:

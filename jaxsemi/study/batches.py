@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -11,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxsemi.core.arrays import Tree
-from jaxsemi.study.devices import Device, lanes
+from jaxsemi.study.devices import Device, compiler_options, lanes
 from jaxsemi.study.trial import Trial, replication_keys
 
 Indices = Int[Array, " batch"]
@@ -69,6 +70,13 @@ def split_by(tree: Tree, directions: Tree) -> tuple[Tree, Tree]:
     """The leaves that have a direction, and the rest."""
     moves = jax.tree.map(lambda way: way is not None, directions, is_leaf=lambda way: way is None)
     return eqx.partition(tree, moves, is_leaf=lambda leaf: leaf is None)
+
+
+@cache
+def for_lanes(function: Callable[..., Tree], device: Device) -> Callable[..., Tree]:
+    """The function, compiled to be called by the work of `in_lanes`."""
+    options: Any = {"compiler_options": compiler_options(device)}
+    return eqx.filter_jit(function, **options)
 
 
 def in_lanes(work: Callable[[range], Tree], replications: range, device: Device) -> list[Tree]:

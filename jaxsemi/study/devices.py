@@ -17,6 +17,14 @@ CPU_BATCH_BYTES = 5 * 2**20
 """About a core's share of the cache."""
 GPU_BATCH_BYTES = 2**31
 
+CPU_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    # Every core already runs batches of its own.
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    # A threaded FFT waits for XLA's other threads. With one on every core, all would wait for ever.
+    "xla_cpu_multi_thread_eigen": False,
+}
+
 
 def find_devices(kind: str | None = None) -> list[Device]:
     """All local devices of a kind; with no kind, the GPUs if there are any."""
@@ -57,3 +65,8 @@ def cores() -> int:
 def lanes(device: Device) -> int:
     """XLA spreads a small batch poorly over cores, so each core runs batches of its own."""
     return cores() if device.platform == "cpu" else 1
+
+
+def compiler_options(device: Device) -> dict[str, Any] | None:
+    """For any program that runs in `lanes`."""
+    return CPU_OPTIONS if device.platform == "cpu" else None

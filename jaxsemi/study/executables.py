@@ -4,20 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 from jax.sharding import Mesh
 
 from jaxsemi.core.steps import has_own_code
 from jaxsemi.study.cells import Cell
+from jaxsemi.study.devices import compiler_options
 from jaxsemi.study.kernel import Signature, device_function
-
-CPU_OPTIONS: dict[str, Any] = {
-    "xla_cpu_prefer_vector_width": 512,
-    # Every core already runs batches of its own.
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-}
 
 
 class Shape(NamedTuple):
@@ -70,7 +65,7 @@ def _by_text(lowered: _Lowered) -> jax.stages.Compiled:
 
 
 def _compile(stage: jax.stages.Lowered, shape: Shape) -> jax.stages.Compiled:
-    return stage.compile(CPU_OPTIONS if _platform(shape) == "cpu" else None)
+    return stage.compile(compiler_options(shape.mesh.devices.flat[0]))
 
 
 def _platform(shape: Shape) -> str:

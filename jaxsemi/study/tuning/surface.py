@@ -12,7 +12,7 @@ from jaxtyping import Array
 
 from jaxsemi.core.arrays import Table
 from jaxsemi.core.protocols import Statistic
-from jaxsemi.study.batches import Indices, Losses, batch_gradient, batch_losses, in_lanes
+from jaxsemi.study.batches import Indices, Losses, batch_gradient, batch_losses, for_lanes, in_lanes
 from jaxsemi.study.cells import Cell
 from jaxsemi.study.devices import batch_size, find_devices, lanes
 from jaxsemi.study.differences import differenced_paths, either_side
@@ -83,7 +83,7 @@ class Surface:
         parts = tables.partition()
 
         def lane(own: range) -> Any:
-            return _run_lane(
+            return for_lanes(_run_lane, self._device)(
                 *parts,
                 np.uint32(study.seed),
                 np.uint32(own.start),
@@ -99,7 +99,6 @@ class Surface:
         return CellRisk(losses, total / max(int(np.sum(~np.isnan(losses))), 1))
 
 
-@eqx.filter_jit
 def _run_lane(
     moving: Trial, fixed: Trial, seed: Table, first: Table, last: Table, count: int, batch: int
 ) -> tuple[Array, Trial]:

@@ -19,12 +19,15 @@ def add_windows(
     return _end_to_end(total, starts, windows)
 
 
-def _scatter(total: Array, starts: Array, windows: Array) -> Array:
+def scatter_windows(
+    total: Array, starts: Array, windows: Array, mode: str = "promise_in_bounds"
+) -> Array:
+    """The same as XLA does it. With the mode "drop", a window may lie outside."""
     axes = jax.lax.ScatterDimensionNumbers(tuple(range(1, windows.ndim)), (), (0,))
-    return jax.lax.scatter_add(total, starts[:, None], windows, axes, mode="promise_in_bounds")
+    return jax.lax.scatter_add(total, starts[:, None], windows, axes, mode=mode)
 
 
-_end_to_end = custom_vmap(_scatter)
+_end_to_end = custom_vmap(lambda *arrays: scatter_windows(*arrays))
 
 
 @_end_to_end.def_vmap
@@ -35,7 +38,7 @@ def _lay_end_to_end(batch: int, batched: list[bool], *arrays: Array) -> tuple[Ar
         for own, array in zip(batched, arrays, strict=True)
     )
     if total.size > np.iinfo(np.int32).max:
-        return jax.vmap(_scatter)(total, starts, windows), True
+        return jax.vmap(scatter_windows)(total, starts, windows), True
     starts = starts + total.shape[1] * jax.lax.iota(np.int32, batch)[:, None]
     joined = (jax.lax.collapse(array, 0, 2) for array in (total, starts, windows))
     return add_windows(*joined).reshape(total.shape), True
@@ -44,4 +47,4 @@ def _lay_end_to_end(batch: int, batched: list[bool], *arrays: Array) -> tuple[Ar
 @add_windows.defjvp
 def _add_windows_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     # JAX cannot transpose a `custom_vmap`.
-    return add_windows(*primals), _scatter(tangents[0], primals[1], tangents[2])
+    return add_windows(*primals), scatter_windows(tangents[0], primals[1], tangents[2])

@@ -15,7 +15,7 @@ from numpy.polynomial import Chebyshev, Polynomial, legendre
 
 from jaxsemi.core.arrays import Table, namespace, polynomial
 from jaxsemi.core.passes import own_pass
-from jaxsemi.core.scatter import add_windows
+from jaxsemi.core.scatter import add_windows, scatter_windows
 from jaxsemi.noise.train import locate
 
 WIDTH = 8
@@ -32,14 +32,14 @@ def spread(
     grid: Float[Array, " padded"], phase: UInt32[Array, " jumps"], size: Float[Array, " jumps"]
 ) -> Float[Array, " padded"]:
     """Add an even number of jumps to a grid, which has WIDTH points to spare at its end."""
-    cell, remainder = locate(phase, len(grid) - WIDTH)
     return jax.lax.platform_dependent(
-        grid, cell, remainder, size, cpu=_add_vectors, default=_add_aligned_rows
+        grid, phase, size, cpu=_add_vectors, default=_add_aligned_rows
     )
 
 
-def _add_vectors(grid: Array, cell: Array, remainder: Array, size: Array) -> Array:
+def _add_vectors(grid: Array, phase: Array, size: Array) -> Array:
     """For a CPU, where a jump's 8 points are one vector, and a polynomial is the cheapest."""
+    cell, remainder = locate(phase, len(grid) - WIDTH)
     return add_windows(grid, cell, _windows(2 * remainder - 1, size).reshape(-1, WIDTH))
 
 
@@ -54,13 +54,17 @@ def _windows(offset: Array, size: Array) -> Array:
     return in_pairs(size) * polynomial(np.tile(_kernel_polynomials(), 2), in_pairs(offset))
 
 
-def _add_aligned_rows(grid: Array, cell: Array, remainder: Array, size: Array) -> Array:
-    """For a GPU, where four aligned points take one atomic addition."""
+def _add_aligned_rows(grid: Array, phase: Array, size: Array) -> Array:
+    """For a GPU, where four aligned points take one atomic addition, and those set the pace."""
     # Without the barrier it would repeat each jump's random draws for all of its points.
-    cell, remainder, size = jax.lax.optimization_barrier((cell, remainder, size))
+    phase, size = jax.lax.optimization_barrier((phase, size))
+    cell, remainder = locate(phase, len(grid) - WIDTH)
     points = np.arange(WIDTH + 4).reshape(-1, 4) - WIDTH / 2
     kernel = _kernel(points - (cell & 3)[:, None, None] + remainder[:, None, None])
-    return add_windows(grid.reshape(-1, 4), cell >> 2, size[:, None, None] * kernel).reshape(-1)
+    # An unused place goes off the grid, where nothing is added.
+    rows = jnp.where(size == 0, len(grid), cell >> 2)
+    windows = size[:, None, None] * kernel
+    return scatter_windows(grid.reshape(-1, 4), rows, windows, "drop").reshape(-1)
 
 
 def wrap(grid: Float[Array, " padded"]) -> Float[Array, " points"]:

@@ -129,7 +129,7 @@ def test_without_reversion_the_transform_is_the_plain_sum_at_every_frequency():
 
 def test_the_cpus_and_the_gpus_ways_to_spread_jumps_agree():
     rng = np.random.default_rng(0)
-    jumps = np.arange(256), rng.random(256), rng.normal(size=256)
+    jumps = rng.integers(2**32, size=256, dtype=np.uint32), rng.normal(size=256).clip(0)
     grids = [
         jax.jit(add)(np.zeros(256 + spreading.WIDTH), *jumps)
         for add in (spreading._add_vectors, spreading._add_aligned_rows)

@@ -76,7 +76,9 @@ class Analysis(eqx.Module):
         """`remainder` is the part of σ̂ from terms that were not drawn."""
         waves, variance = self.scale * integrals, None
         if self.variance_weights is not None:
-            variance = remainder + jnp.sum(self.variance_weights * (self.waves + waves) ** 2)
+            # Adding the rows first lets both be made from one reading of the draws.
+            squares = self.variance_weights * (self.waves + waves) ** 2
+            variance = remainder + jnp.sum(squares[0] + squares[1])
         if self.change is not None:
             noise = pad_to(matmul(integrals.reshape(-1), self.change), len(self.signal))
         elif self.kept is not None:

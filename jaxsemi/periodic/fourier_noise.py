@@ -56,7 +56,8 @@ class FourierNoise(eqx.Module):
             compensator = drive.jumps.drift * n * mean_decay(a * n)
             samples = None if p is None else np.uint32(p)
             factor, train = drive.jumps.factored()
-            jumps = _JumpSums(train, factor, a, compensator, samples, sums, rows(factor * gain))
+            gains = rows(factor * gain), rows(1j * factor * gain)
+            jumps = _JumpSums(train, factor, a, compensator, samples, sums, *gains)
         return cls(
             from_first=rows(drive.diffusion * deviation * first * response.passed),
             from_second=rows(drive.diffusion * deviation * second * response.passed),
@@ -103,14 +104,16 @@ class _JumpSums(eqx.Module):
     compensator: Table
     samples: Table | None
     sums: FourierSums
-    gain: Table
+    from_real: Table
+    from_imaginary: Table
+    """What I_k gains from each part of the grid's Fourier sum."""
 
     def __call__(self, key: PRNGKeyArray) -> tuple[Float[Array, "2 frequencies"], Array]:
         empty = jnp.zeros(spreading.grid_points(self.sums.frequencies) + spreading.WIDTH)
         grid, last_value = self.train.fold(key, self._add, (empty, jnp.zeros(())))
         real, imaginary = self.sums(spreading.wrap(grid))
-        turned = jnp.stack([-self.gain[1], self.gain[0]])
-        return self.gain * real + turned * imaginary, self.factor * last_value - self.compensator
+        integrals = self.from_real * real + self.from_imaginary * imaginary
+        return integrals, self.factor * last_value - self.compensator
 
     def _add(self, total: tuple[Array, Array], piece: JumpPiece) -> tuple[Array, Array]:
         grid, last_value = total

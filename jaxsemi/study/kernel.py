@@ -26,9 +26,10 @@ class Block(NamedTuple):
     def columns(self, table: np.ndarray, replications: range) -> Iterator[Columns]:
         """Each estimator's columns, as views of a table that holds this block's rows."""
         index = np.arange(replications.start, replications.stop, dtype=np.int32)
-        for measures in self.measures:
-            own = {name: table[row] for name, row in measures}
-            yield {"replication": index, "failed": own.pop("failed") != 0, **own}
+        flags = {row: table[row] != 0 for row in {dict(own)["failed"] for own in self.measures}}
+        for measures in map(dict, self.measures):
+            first = {"replication": index, "failed": flags[measures.pop("failed")]}
+            yield first | {name: table[row] for name, row in measures.items()}
 
 
 @jax.tree_util.register_dataclass

@@ -185,6 +185,5 @@ model = js.PeriodicModel(observation=js.Continuous(1000))
 print(len({float(js.risk(model, js.Projection(9), jax.random.key(0), 512)) for _ in range(100)}))
 """
     on_cpu = os.environ | {"JAX_PLATFORMS": "cpu"}
-    assert (
-        int(subprocess.check_output([sys.executable, "-c", program], env=on_cpu, timeout=120)) == 1
-    )
+    distinct = subprocess.check_output([sys.executable, "-c", program], env=on_cpu, timeout=120)
+    assert int(distinct) == 1

@@ -19,6 +19,8 @@ GPU_BATCH_BYTES = 2**31
 
 CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
+    # Higher levels take a fifth longer to compile, and run no faster.
+    "xla_backend_optimization_level": 1,
     # Every core already runs batches of its own.
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     # A threaded FFT waits for XLA's other threads. With one on every core, all would wait for ever.

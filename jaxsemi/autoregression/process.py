@@ -104,9 +104,11 @@ class Autoregression(Component):
         if self.burn_in is not None or not is_traced(revealed(self.parameters)):
             return self
         innovations = draws.normal(jax.random.key(0), (CHAINS, self.discarded))
-        chains = jax.vmap(jax.lax.stop_gradient(self)._from_zero)(innovations)
-        halfway, last = jnp.nanquantile(chains[:, [self.discarded // 2, -1]], DECILES, axis=0).T
-        parameters = guard(self.parameters, ~is_settled(halfway, last), "autoregression's memory")
+        chains = jax.vmap(jax.lax.stop_gradient(self)._from_zero)
+        # Both runs end on the same innovations, so that chance alone does not part them.
+        ends = [chains(innovations[:, first:])[:, -1] for first in (self.discarded // 2, 0)]
+        half, whole = jnp.nanquantile(jnp.stack(ends), DECILES, axis=1).T
+        parameters = guard(self.parameters, ~is_settled(half, whole), "autoregression's memory")
         return eqx.tree_at(lambda own: own.parameters, self, parameters)
 
     def _from_zero(self, innovations: Float[Array, " steps"]) -> Float[Array, " steps"]:

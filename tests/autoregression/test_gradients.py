@@ -68,6 +68,14 @@ def test_a_traced_slope_cannot_outgrow_the_burn_in():
 
 
 @pytest.mark.parametrize(
+    ("mean", "scale"), [("0.25*a*x1", "sqrt(1 + 2*x1**2)"), ("1 - 2*a*tanh(x1)", "1")]
+)
+def test_values_that_passed_the_trial_run_may_be_traced(mean, scale):
+    process = js.Autoregression(mean, {"a": 2.0}, scale)
+    assert jax.jit(lambda own: own.guarded().parameters["a"])(process) == 2.0
+
+
+@pytest.mark.parametrize(
     ("constraint", "jumps"),
     [
         ({"depends_on": ["x2", "x1 > 0"]}, True),

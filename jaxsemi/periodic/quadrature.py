@@ -19,26 +19,28 @@ def points_needed(signal: Callable[[np.ndarray], np.ndarray], values: np.ndarray
     >>> points_needed(np.log, np.log(midpoints(FEWEST_POINTS)))
     262144
     """
-    error, place = _relative_error(values)
+    errors, coarser = _relative_errors(values), values
     _refuse_a_pole(signal, values)
-    while error > TOLERANCE and len(values) < MOST_POINTS:
-        values = signal(midpoints(4 * len(values)))
-        error, place = _relative_error(values)
-    if error > 10 * TOLERANCE:
+    while errors.sum() > TOLERANCE and len(values) < MOST_POINTS:
+        coarser, values = values, signal(midpoints(4 * len(values)))
+        errors = _relative_errors(values)
+    # The errors at many separate jumps mostly cancel. If not, refining has moved the variance.
+    moved = abs(coarser.var() - values.var()) / (values.var() + 1e-300)
+    if min(errors.sum(), max(np.linalg.norm(errors), moved)) > 10 * TOLERANCE:
         raise InputError(
-            f"the signal is too sharp near t = {place:.4f} to be integrated on "
-            f"{MOST_POINTS:,} points; {ADVICE}"
+            f"the signal is too sharp near t = {errors.argmax() / len(values):.4f} to be "
+            f"integrated on {MOST_POINTS:,} points; {ADVICE}"
         )
     return len(values) if len(values) > FEWEST_POINTS else None
 
 
-def _relative_error(values: np.ndarray) -> tuple[float, float]:
-    """About the midpoint rule's error in the variance of S, and where most of it arises."""
+def _relative_errors(values: np.ndarray) -> np.ndarray:
+    """About each point's part in the midpoint rule's error in the variance of S."""
     for index in np.flatnonzero(~(np.abs(values) < 1e150))[:1]:
         raise InputError(f"the signal is not finite at t = {index / len(values):.4f}")
     squares = (values - values.mean()) ** 2
     errors = _roughness(np.pad(squares, 2, "symmetric"))
-    return errors.sum() / (4 * (squares.sum() + _rounding(values))), errors.argmax() / len(values)
+    return errors / (4 * (squares.sum() + _rounding(values)))
 
 
 def _refuse_a_pole(signal: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> None:

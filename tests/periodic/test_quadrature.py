@@ -2,6 +2,7 @@
 
 import math
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.integrate import quad
@@ -19,6 +20,7 @@ from jaxsemi.periodic.expansion import expand
         ("1/sqrt(abs(t - 0.3))", "energy is not finite near t = 0.3"),
         ("sin(2*pi*t) + 1e-4/sqrt(abs(t - 0.777))", "energy is not finite near t = 0.777"),
         ("t**-0.25", "too sharp near t = 0.0"),
+        ("abs(t - 0.3) < 2e-5", "too sharp near t = 0.3"),
     ],
 )
 def test_a_signal_that_cannot_be_integrated_is_refused(formula, message):
@@ -45,6 +47,13 @@ def test_an_ordinary_signal_needs_no_more_points(formula):
 def test_a_sharp_signal_has_all_of_its_energy(formula, energy, basis):
     found = expand(js.Expression(formula), js.Continuous(4, basis=basis).design())
     assert found.tail[0] == pytest.approx(energy, rel=4e-5)
+
+
+def test_many_jumps_are_no_reason_to_refuse():
+    hourly = np.random.default_rng(0).normal(size=8760)
+    signal = js.SignalFunction(lambda t: jnp.asarray(hourly)[(8760 * t).astype(int)])
+    energy = np.mean(signal.on_midpoints(int(signal.anchor)) ** 2)
+    assert energy == pytest.approx(np.mean(hourly**2), rel=1e-4)
 
 
 @pytest.mark.parametrize("basis", [js.Trigonometric(), js.Cosine()])

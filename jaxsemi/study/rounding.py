@@ -4,7 +4,8 @@ A look at two data sets clears most models. Of the rest, some replications are e
 precisions, from the same data.
 """
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
@@ -48,16 +49,35 @@ def _rounding_shares(trial: Trial) -> list[float]:
         with jax.enable_x64():
             return _fetched(simulate(trial.simulation, np.uint32(replication)))
 
-    if not any(map(_is_far_from_zero, _stacked([draw(0), draw(1)]))):
+    def estimates(estimator: Callable[[Any], Any], data: Iterable[Any], x64: bool) -> list[Any]:
+        with jax.enable_x64(x64):
+            return [_fetched(estimate(estimator, own)) for own in data]
+
+    glance = _stacked([draw(0), draw(1)])
+    if not any(map(_is_far_from_zero, glance)):
         return []
-    exact, rounded, size = [], [], 0.0
-    for data in map(draw, range(REPLICATIONS)):
-        rounded.append(_fetched(estimate(trial.estimators, data)))
-        with jax.enable_x64():
-            exact.append(_fetched(estimate(trial.estimators, data)))
-        size = max(np.abs(leaf).max() for leaf in _stacked([data]))
-    each = zip(zip(*exact, strict=True), zip(*rounded, strict=True), strict=True)
-    return [max(_shares(*pair, size), default=0.0) for pair in each]
+    size = max(np.max(np.abs(leaf), where=np.isfinite(leaf), initial=0.0) for leaf in glance)
+    data, shares = list(map(draw, range(REPLICATIONS))), []
+    for estimator in trial.estimators:
+        # jax.random draws other numbers in each precision, so then only the data are rounded.
+        is_random = _draws_at_random(estimator, data[0])
+        exact = estimates(estimator, data, x64=True)
+        rounded = estimates(estimator, map(_rounded, data), x64=is_random)
+        shares.append(max(_shares(exact, rounded, size), default=0.0))
+    return shares
+
+
+def _draws_at_random(estimator: Callable[[Any], Any], data: Any) -> bool:
+    program = eqx.filter_make_jaxpr(lambda own: estimator(own))(_rounded(data))[0]
+    return bool(re.search(r"= random_(bits|gamma)", str(program)))
+
+
+def _rounded(data: Any) -> Any:
+    def to_seven_digits(leaf: Any) -> Any:
+        is_real = _is_numeric(leaf) and leaf.dtype == np.float64
+        return leaf.astype(np.float32).astype(np.float64) if is_real else leaf
+
+    return jax.tree.map(to_seven_digits, data)
 
 
 @cache
@@ -65,8 +85,8 @@ def _programs() -> list[Callable[..., Any]]:
     def simulate(simulation: Any, replication: jax.Array) -> Any:
         return simulation.simulate(jax.random.fold_in(jax.random.key(0), replication))
 
-    def estimate(estimators: tuple[Callable[[Any], Any], ...], data: Any) -> list[Any]:
-        return [estimator(data) for estimator in estimators]
+    def estimate(estimator: Callable[[Any], Any], data: Any) -> Any:
+        return estimator(data)
 
     options: Any = {"compiler_options": QUICK_TO_COMPILE}
     return [eqx.filter_jit(own, **options) for own in (simulate, estimate)]
@@ -74,20 +94,35 @@ def _programs() -> list[Callable[..., Any]]:
 
 def _is_far_from_zero(values: np.ndarray) -> bool:
     """Whether, along some axis, a fair share of the values vary by under 1% of their size."""
-    spreads = ((values.std(axis), np.abs(values.mean(axis))) for axis in range(values.ndim))
-    return any(np.mean((spread > 0) & (spread < size / 100)) > 0.1 for spread, size in spreads)
+    known = np.ma.masked_invalid(values)
+    spreads = ((known.std(axis), abs(known.mean(axis))) for axis in range(values.ndim))
+    narrow = ((spread > 0) & (spread < size / 100) for spread, size in spreads)
+    return any(np.ma.mean(own) > 0.1 for own in narrow)
 
 
 def _shares(exact: Any, rounded: Any, size: float) -> Iterator[float]:
     """For each part of an estimate, its usual rounding over its standard deviation."""
-    parts = _stacked(exact)
-    for part, other in zip(parts, _stacked(rounded), strict=True):
-        # A standard error, or an interval, matters on the scale of the value itself.
-        spread = (parts[0] if isinstance(exact[0], Estimate) else part).std(axis=0)
+    parts, others = (np.stack([_parts(own) for own in run], axis=1) for run in (exact, rounded))
+    # A standard error, or an interval, matters on the scale of the value itself.
+    spread = parts[0].std(axis=0)
+    for part, other in zip(parts, others, strict=True):
         moved = np.median(np.nan_to_num(np.abs(other - part), nan=np.inf), axis=0)
         # An exact estimator varies only by float64's own rounding.
-        varies = np.isfinite(part).all(axis=0) & (spread > 1e-14 * max(size, np.abs(part).max()))
+        least = 1e-14 * np.maximum(size, np.abs(part).max(axis=0))
+        varies = np.isfinite(part).all(axis=0) & (spread > least)
         yield np.max(moved / spread, where=varies, initial=0.0)
+
+
+def _parts(estimate: Any) -> np.ndarray:
+    """A row for the value, and one for any standard error and for each end of any interval."""
+    value, error, interval = estimate if isinstance(estimate, Estimate) else Estimate(estimate)
+    given = (
+        jax.tree.leaves(part) for part in (value, error, *(() if interval is None else interval))
+    )
+    rows = [
+        np.hstack([np.real(leaf).ravel() for leaf in map(np.asarray, own)]) for own in given if own
+    ]
+    return np.array(np.broadcast_arrays(*rows), float)
 
 
 def _is_numeric(leaf: Any) -> bool:

@@ -24,6 +24,10 @@ ESTIMATORS = {
     "textbook": lambda x: (x**2).mean() - x.mean() ** 2,
     "rounded": lambda x: jnp.round(x.mean()),
     "exact": lambda x: (3 * x / x).mean(),
+    "bootstrap": lambda x: jax.random.choice(jax.random.key(1), x, (25,)).mean(),
+    "unlike scales": lambda x: js.Estimate(
+        {"a": x.std() / 1e4, "b": x.mean()}, {"a": 1e-5, "b": x.std() / 5}
+    ),
 }
 
 
@@ -39,6 +43,7 @@ def prepare(name, **settings):
         ("mean", {"centre": 1.0, "spread": 1e-8}),
         ("variance", {"centre": 1e7}),
         ("textbook", {"centre": 3e3}),
+        ("bootstrap", {}),
     ],
 )
 def test_rounding_that_moves_an_estimate_is_refused(name, settings):
@@ -53,10 +58,20 @@ def test_rounding_that_moves_an_estimate_is_refused(name, settings):
         ("mean", {"spread": 0.0}),
         ("rounded", {"centre": 1e4}),
         ("exact", {}),
+        ("bootstrap", {"centre": 1e3}),
+        ("unlike scales", {"centre": 1e3}),
     ],
 )
 def test_harmless_rounding_is_let_through(name, settings):
     assert prepare(name, **settings).loss == "mse"
+
+
+def test_missing_values_do_not_hide_the_rounding():
+    def padded(key):
+        return shifted(key)[0].at[2:].set(jnp.nan), 1e8
+
+    with pytest.raises(js.InputError, match="float64"):
+        prepare_cell(js.Study(padded, {"mean": jnp.nanmean}).cells[0], ["mean"], ())
 
 
 def test_the_risk_is_refused_in_float32_and_right_in_float64():

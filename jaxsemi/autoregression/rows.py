@@ -7,8 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxsemi.autoregression.mean import Mean
-from jaxsemi.core.arrays import is_traced
-from jaxsemi.core.passes import own_pass
+from jaxsemi.core.passes import stored
 
 
 @dataclass(frozen=True)
@@ -19,15 +18,11 @@ class AutoregressionDesign:
     length: int
 
 
-def _stored(series: Array) -> Array:
-    """A batch is simulated time first, and XLA would transpose it again for every reader."""
-    return own_pass(lambda series: series)(series) if is_traced(series) else series
-
-
 class Rows(eqx.Module):
     """A series of length n + p, seen as n responses with their lags."""
 
-    series: Float[Array, " n+p"] = eqx.field(converter=_stored)
+    # A batch is simulated time first, and XLA would transpose it again for every reader.
+    series: Float[Array, " n+p"] = eqx.field(converter=stored)
     design: AutoregressionDesign = eqx.field(static=True)
 
     @property

@@ -4,8 +4,11 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
+
+from jaxsemi.core.arrays import is_traced
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,3 +36,13 @@ def own_pass(function: Function) -> Function:
 @jax.jit
 def _true_unknown_on_cpu() -> jax.Array:
     return jax.lax.platform_dependent(True, cpu=jax.lax.optimization_barrier, default=jnp.asarray)
+
+
+def stored(leaf: Any) -> Any:
+    """The same value. A CPU then works out a traced real array once, and not for each reader."""
+    return _as_it_is(leaf) if is_traced(leaf) and eqx.is_inexact_array(leaf) else leaf
+
+
+@own_pass
+def _as_it_is(values: jax.Array) -> jax.Array:
+    return values

@@ -13,7 +13,7 @@ from jaxsemi.core import threefry
 from jaxsemi.core.arrays import is_traced, on_host
 from jaxsemi.core.errors import InputError, at_key
 from jaxsemi.core.own_code import blaming_own_code, is_own
-from jaxsemi.core.passes import own_pass
+from jaxsemi.core.passes import stored
 from jaxsemi.core.protocols import Estimator, Model, Simulation
 from jaxsemi.core.registry import kind_of
 
@@ -66,7 +66,7 @@ class Trial(eqx.Module):
         with jax.default_matmul_precision("highest"):
             data = self.simulation.simulate(key)
             if is_own(self.simulation):
-                data = jax.tree.map(_stored, data)
+                data = jax.tree.map(stored, data)
             measures = [self.measure(estimator(data)) for estimator in self.estimators]
         return [measures[source] for source in self.sources]
 
@@ -109,16 +109,6 @@ class Trial(eqx.Module):
 def replication_keys(key: PRNGKeyArray, indices: Array) -> PRNGKeyArray:
     """Replication i has the same key in every cell, batch and shard."""
     return threefry.fold_in(key, indices)
-
-
-def _stored(leaf: Any) -> Any:
-    """Otherwise XLA would work a user's data out again for each use that is made of them."""
-    return _as_it_is(leaf) if is_traced(leaf) and eqx.is_inexact_array(leaf) else leaf
-
-
-@own_pass
-def _as_it_is(values: Array) -> Array:
-    return values
 
 
 def _shapes_of_data(simulation: Simulation) -> Any:

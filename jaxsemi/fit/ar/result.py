@@ -25,7 +25,10 @@ HORIZON = 10
 
 @dataclass(frozen=True, repr=False)
 class ARFit:
-    """An autoregression fitted by several estimators. Its own figures are the `preferred` one's."""
+    """An autoregression fitted by several estimators. Its own figures are the `preferred` one's.
+
+    That names the most precise estimator whose assumptions the data do not contradict.
+    """
 
     process: Process
     model: Model
@@ -33,7 +36,6 @@ class ARFit:
     tests: dict[str, ConstraintTest]
     """Whether the data contradict the constraint."""
     preferred: str
-    """The most precise estimator whose assumptions the data do not contradict."""
     order_choice: OrderChoice | None
     drivers: list[int]
     """The positions, in order of time, of observations that drive the fit on their own."""

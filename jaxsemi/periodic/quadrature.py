@@ -46,7 +46,8 @@ def _relative_errors(values: np.ndarray) -> np.ndarray:
 def _refuse_a_pole(signal: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> None:
     """Magnify the roughest place. If S² is integrable, far less energy then lies between points."""
     coarse, place = _flank(values)
-    if coarse <= _rounding(values):
+    # A formula that cancels, as (t − sin t)/t³ does near 0, is a little rough without any pole.
+    if coarse <= 1000 * _rounding(values):
         return
     width = 8 / len(values)
     times = np.clip(place - width / 2, 0, 1 - width) + width * midpoints(len(values))

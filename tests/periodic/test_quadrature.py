@@ -29,7 +29,19 @@ def test_a_signal_that_cannot_be_integrated_is_refused(formula, message):
 
 
 @pytest.mark.parametrize(
-    "formula", ["0", "1e9", "sin(t)/t", "t*log(t)", "sqrt(t)", "t < 0.3", "sin(2*pi*300*t)"]
+    "formula",
+    [
+        "0",
+        "1e9",
+        "sin(t)/t",
+        "t*log(t)",
+        "sqrt(t)",
+        "t < 0.3",
+        "sin(2*pi*300*t)",
+        "(t - sin(t))/t**3",
+        "(exp(t) - 1 - t)/t**2",
+        "(1 - cos(t))/t**2",
+    ],
 )
 def test_an_ordinary_signal_needs_no_more_points(formula):
     assert js.Expression(formula).anchor is None

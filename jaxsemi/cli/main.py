@@ -30,7 +30,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input gives one message and exit status 2."""
     # Importing and tracing make many objects and little garbage. Searching them again and again,
     # and once more at exit, would take a fifth of a short command.
-    gc.set_threshold(50_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # On Windows, a redirected one has no Greek.

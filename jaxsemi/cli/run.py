@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from jaxsemi.study.study import Study
 
 FAILURES_NAMED = 5
+FOR_REPORTS = "jaxsemi.report.contents", "jaxsemi.report.markup", "matplotlib.backends.backend_pdf"
 
 
 def run(
@@ -50,7 +51,7 @@ def run(
     where = f"the cluster at {scheduler}" if scheduler else describe_devices(find_devices(device))
     say(f"Running on {where}")
     options = {"device": device, "shard": shard, "scheduler": scheduler, "time_limit": time_limit}
-    loading = _loading_while_compiling("jaxsemi.report.contents") if report else nullcontext()
+    loading = _loading_while_compiling(*FOR_REPORTS) if report else nullcontext()
     with loading, progress_bar() as bar, stopping_on_signals(bar) as progress, located(config):
         result = run_into(out, study, progress=progress, **options)
     print_summary(result)
@@ -77,11 +78,11 @@ def run_into(out: Path | None, study: "Study", **options: Any) -> "Result":
 
 
 @contextmanager
-def _loading_while_compiling(module: str) -> Iterator[None]:
+def _loading_while_compiling(*modules: str) -> Iterator[None]:
     """Python is idle while XLA compiles, which is time enough to import matplotlib."""
     from jax import monitoring
 
-    loader = threading.Thread(target=import_module, args=[module])
+    loader = threading.Thread(target=lambda: list(map(import_module, modules)))
 
     def start_once_lowered(event: str, duration_secs: float, **details: Any) -> None:
         if event.endswith("jaxpr_to_mlir_module_duration") and loader.ident is None:

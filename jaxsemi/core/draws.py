@@ -40,7 +40,7 @@ def to_uniform(bits: UInt32[Array, "..."]) -> Float[Array, "..."]:
     return (top.astype(float) + 0.5) * 2.0**-kept
 
 
-@own_pass
+@jax.jit
 def to_normal(bits: UInt32[Array, "..."]) -> Float[Array, "..."]:
     """Standard normal, by inversion: one polynomial, at a fifth of the cost of `erf_inv`."""
     ratio = _quantile_ratio(_kept_bits())

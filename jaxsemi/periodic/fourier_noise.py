@@ -15,6 +15,8 @@ from jaxsemi.periodic import spreading
 from jaxsemi.periodic.response import continuous_response, sampled_response
 from jaxsemi.periodic.transform import FourierSums, Route
 
+_stored_normals = own_pass(draws.to_normal)
+
 
 class FourierNoise(eqx.Module):
     """Draws I_k = ∫₀ⁿ e^(2πikt) dξ for k ≤ highest, or the same sums from p samples a period.
@@ -74,7 +76,7 @@ class FourierNoise(eqx.Module):
     def __call__(self, key: PRNGKeyArray) -> Float[Array, "2 frequencies"]:
         brownian_key, jump_key = threefry.split(key)
         bits = draws.word_pairs(brownian_key, self.regression.shape[-1])
-        first, second = map(draws.to_normal, bits)
+        first, second = map(_stored_normals, bits)
         integrals = self.from_first * first + self.from_second * second
         last_value = jnp.sum(self.regression[0] * first + self.regression[1] * second)
         if self.jumps is not None:

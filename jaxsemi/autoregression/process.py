@@ -29,8 +29,11 @@ from jaxsemi.noise.laws import Law
 
 UNMEASURED_BURN_IN = 512
 """For a process that is built from traced values, and so cannot be given a trial run."""
-GPU_STEPS = 32
-"""Steps to a turn of the loop, since launching a GPU's kernel takes far longer than a step."""
+GPU_STEPS = 8
+"""Steps to a turn of the loop, since launching a GPU's kernel takes far longer than a step.
+
+No more: XLA may work out each step again for every reader, so 32 of them can cost 2³².
+"""
 
 
 class Autoregression(Component):

@@ -36,6 +36,9 @@ def _against_peers() -> Iterator[Line]:
         case = f"{replications:,} paths of {periods:,} × {samples:,} cells"
         yield Line(f"{case}, first call", seconds(study.run))
         ours = warm_seconds(study.run, 3)
+        if on_gpu():  # The peers are written for a CPU.
+            yield Line(f"{case}, warm", ours)
+            continue
         for name, (peer, target) in _peers(periods * samples).items():
             work = partial(peer.folded_noise, replications, periods, samples, cores())
             _check(work(), model)
@@ -45,9 +48,7 @@ def _against_peers() -> Iterator[Line]:
 def _peers(cells: int) -> dict[str, tuple[Any, float]]:
     from experiments.benchmarks.peers import path_diffrax, path_numba
 
-    peers: dict[str, tuple[Any, float]] = {}
-    if not on_gpu():
-        peers["Numba, exact recursion"] = path_numba, 2
+    peers: dict[str, tuple[Any, float]] = {"Numba, exact recursion": (path_numba, 2)}
     # diffrax holds a whole batch of paths at once.
     if cells < 10**5:
         peers["diffrax, Euler, no jumps"] = path_diffrax, 20

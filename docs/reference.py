@@ -17,6 +17,8 @@ from jaxsemi.core.parameters import paths, registry
 from jaxsemi.core.parameters.component import REQUIRED, Declaration, declarations
 from jaxsemi.core.parameters.documentation import HEADING, accepted
 from jaxsemi.results.presentation import Plot, Presentation, TableLayout
+from jaxsemi.stats.distributions.base import Distribution
+from jaxsemi.stats.distributions.continuous import Continuous
 
 PAGE = Path(__file__).with_suffix(".md")
 REPORT_TABLES = {
@@ -51,11 +53,15 @@ def page() -> str:
         if item not in components and item not in (js.Vector, js.stats):
             sections += _callable(name, item)
     blocks = {f"stats.{name}": getattr(js.stats, name) for name in sorted(js.stats.__all__)}
-    laws = {name: item for name, item in blocks.items() if hasattr(item, "rvs")}
-    sections += ["## Building blocks", "\n".join(f"- {_summary(law)}" for law in laws.values())]
+    laws = {name: item for name, item in blocks.items() if isinstance(item, Distribution)}
+    sections.append("## Building blocks")
     sections += [
         part for name in blocks if name not in laws for part in _callable(name, blocks[name])
     ]
+    sections += ["## Distributions", _summary(Distribution), _members(Continuous)]
+    sections.append("A law of whole numbers has `pmf` and `logpmf` in place of the densities.")
+    for name, law in laws.items():
+        sections += [f"### `js.{name}`", _summary(law), _example(law)]
     return "\n\n".join(filter(None, sections)) + "\n"
 
 
@@ -126,7 +132,7 @@ def _members(cls: type) -> str:
 
 def _fields(cls: type) -> dict[str, str]:
     """Those of a result, with the strings that stand below them in the source."""
-    if issubclass(cls, js.Component) or "Args:" in inspect.getdoc(cls):
+    if issubclass(cls, js.Component | Distribution) or "Args:" in inspect.getdoc(cls):
         return {}
     found = {}
     for base in (base for base in cls.__mro__[::-1] if base.__module__.startswith("jaxsemi.")):
@@ -148,8 +154,8 @@ def _arguments(function: Any) -> str:
 
 
 def _argument(own: inspect.Parameter) -> str:
-    if own.kind is own.VAR_KEYWORD:
-        return f"**{own.name}"
+    if own.kind in (own.VAR_POSITIONAL, own.VAR_KEYWORD):
+        return str(own.replace(annotation=own.empty))
     if own.default in (own.empty, REQUIRED):
         return own.name
     return f"{own.name}={'...' if callable(own.default) else repr(own.default)}"

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 from importlib.metadata import version
 
 # Test processes, and the commands that they start, share one GPU and a few cores.
@@ -37,6 +38,15 @@ def pytest_configure(config):
         flags = ["--xla_backend_optimization_level=0", "--xla_cpu_parallel_codegen_split_count=1"]
         flags += ["--xla_cpu_use_fusion_emitters=false"] if HAS_OLD_EMITTERS else []
         os.environ.setdefault("XLA_FLAGS", " ".join(flags))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A docstring's example is slow if it runs a whole study or fit. CI runs those apart."""
+    whole = re.compile(r"\b(run|replay|risk|tune|solve|fit_\w+|find_period|asymptotic_variances)\(")
+    for item in items:
+        if isinstance(item, pytest.DoctestItem) and whole.search(item.dtest.docstring):
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_collection_finish():

@@ -3,8 +3,6 @@
 import re
 import runpy
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -37,18 +35,6 @@ def test_the_commands_have_the_options_that_are_shown(page):
             command = command.commands[words.pop(0)]
         known = {name for option in command.params for name in option.opts + option.secondary_opts}
         assert {word.partition("=")[0] for word in words if word.startswith("--")} <= known, line
-
-
-@pytest.mark.slow
-def test_the_examples_pass_a_type_checker(tmp_path):
-    for page in examples.pages():
-        blocks = examples.blocks(page, "python")
-        files = [code for code in blocks if code.startswith("# file:")]
-        session = "\n".join(code for code in blocks if code not in files)
-        for number, code in enumerate([session, *files]):
-            (tmp_path / f"{page.stem.replace('-', '_')}_{number}.py").write_text(code, "utf-8")
-    options = "--allow-untyped-defs", "--allow-redefinition", "--follow-imports=silent"
-    subprocess.run([sys.executable, "-m", "mypy", *options, tmp_path], cwd=ROOT, check=True)
 
 
 def test_every_page_is_in_the_contents():

@@ -46,7 +46,14 @@ class NoBound(InputError):
 
 
 class AsymptoticVariance(NamedTuple):
-    """The limit of n times the covariance of θ̂. Its figures carry Monte Carlo standard errors."""
+    """The limit of n times the covariance of θ̂. Its figures carry Monte Carlo standard errors.
+
+    >>> import jaxsemi as js
+    >>> process = js.Autoregression("theta*x1", {"theta": 0.5}, innovations=js.Laplace())
+    >>> variance = js.asymptotic_variances(process).least_squares
+    >>> variance.matrix.shape, round(variance.trace.value, 2)
+    ((1, 1), 0.75)
+    """
 
     matrix: Float[np.ndarray, "d d"]
     trace: Statistic

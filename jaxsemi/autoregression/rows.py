@@ -22,7 +22,17 @@ class AutoregressionDesign:
 
 
 class Rows(eqx.Module):
-    """A series of length n + p, seen as n responses with their lags."""
+    """A series of length n + p, seen as n responses with their lags.
+
+    An estimator in the autoregression model is given one.
+
+    >>> import jax, jaxsemi as js
+    >>> process = js.Autoregression("theta*x1", {"theta": 0.5})
+    >>> model = js.AutoregressionModel(process, js.Stretch(length=50))
+    >>> rows = model.simulate(jax.random.key(0))
+    >>> rows.series.shape, rows.response.shape
+    ((51,), (50,))
+    """
 
     # A batch is simulated time first, and XLA would transpose it again for every reader.
     series: Float[Array, " values"] = eqx.field(converter=materialise)

@@ -26,6 +26,9 @@ def load(config: str | Path, changes: Mapping[str, Any] | None = None) -> Study:
         config: a file, or a name from `jaxsemi configs`.
         changes: new values, by paths such as "noise.reversion".
 
+    Returns:
+        A `Study`, ready to run.
+
     >>> len(load("paper").cells), len(load("paper", {"observation.periods": 50}).cells)
     (4, 1)
     """

@@ -41,6 +41,13 @@ class Test(NamedTuple):
     Args:
         p_value: a number, or a vector or a dict for several tests. NaN fails the replication.
         statistic: it is stored, as for a study of its quantiles.
+
+    >>> import jax, jaxsemi as js
+    >>> def z_test(x):
+    ...     z = x.mean() * len(x) ** 0.5
+    ...     return Test(p_value=2 * js.stats.norm.sf(abs(z)), statistic=z)
+    >>> round(float(z_test(jax.numpy.full(4, 0.98)).p_value), 3)
+    0.05
     """
 
     p_value: ArrayLike

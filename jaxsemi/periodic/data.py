@@ -24,7 +24,13 @@ def resolved_by(samples: int) -> int:
 
 @dataclass(frozen=True)
 class PeriodicDesign:
-    """What an estimator may know before it sees the data."""
+    """What an estimator may know before it sees the data.
+
+    >>> import jaxsemi as js
+    >>> design = js.PeriodicModel(observation=js.Folded(100, 33)).design()
+    >>> design.periods, design.available
+    (100, 33)
+    """
 
     periods: int
     """n."""
@@ -85,7 +91,15 @@ class PeriodicDesign:
 
 
 class PeriodicData(eqx.Module):
-    """One replication's observations."""
+    """One replication's observations.
+
+    An estimator in the periodic model is given one.
+
+    >>> import jax, jaxsemi as js
+    >>> data = js.PeriodicModel(observation=js.Continuous(20)).simulate(jax.random.key(0))
+    >>> data.coefficients.shape
+    (20,)
+    """
 
     coefficients: Float[Array, " size"]
     """θ̂_j (3.4), from j = 1."""
@@ -119,6 +133,10 @@ class PeriodicEstimate(eqx.Module):
     """An estimate's first coefficients; the rest are zero. A plain array will do as well.
 
     They are held as a sum, so that the error is not lost to rounding when the signal is large.
+
+    >>> import jax.numpy as jnp
+    >>> PeriodicEstimate(jnp.array([4.0, 2.0]), adjustment=-0.5).coefficients.tolist()
+    [3.5, 1.5]
     """
 
     base: Float[Array, " width"]

@@ -21,7 +21,16 @@ SUFFIXES = {".tex": "latex", ".md": "markdown", ".html": "html", ".txt": "text"}
 
 @dataclass(frozen=True, repr=False)
 class Table:
-    """What `result.table(...)` gives. It shows itself when printed and in a notebook."""
+    """What `result.table(...)` gives. It shows itself when printed and in a notebook.
+
+    >>> import jaxsemi as js
+    >>> def sample(key, n=20):
+    ...     return js.normal(key, (n,)), 0.0
+    >>> study = js.Study(sample, {"median": js.median}, {"n": [5, 20]}, replications=200)
+    >>> table = study.run().table(["bias", "rmse"], digits=3)
+    >>> "toprule" in table.latex(), len(table.frame())
+    (True, 2)
+    """
 
     body: FigureTable
     notes: Sequence[str]

@@ -14,14 +14,26 @@ _COMMENTS = {".tex": f"% {MARK}\n", ".md": f"[//]: # ({MARK})\n\n"}
 
 
 def write_report(result: Findings, folder: str | Path, format: str = "html") -> Path:
-    """Write the report, with its figures as PDF and PNG in `figures/`, and return its path.
+    """Write the report, with its figures as PDF and PNG in `figures/`.
 
     The tables of a config's `[report.table.NAME]` also go to `tables/`, as LaTeX and Markdown.
 
     Args:
+        result: what `run` or `open_result` returned.
+        folder: where to write; it is made if need be.
         format: "html" (one file that needs no other), "markdown" or "latex".
 
-    For example, `js.write_report(study.run(), "my-report", format="latex")`.
+    Returns:
+        The path of the report.
+
+    >>> import jaxsemi as js
+    >>> def sample(key, n=20):
+    ...     return js.normal(key, (n,)), 0.0
+    >>> study = js.Study(sample, {"median": js.median}, {"n": [5, 20]}, replications=200)
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     js.write_report(study.run(), folder, format="latex").name
+    'report.tex'
     """
     if format not in FILES:
         raise unknown("format", format, FILES)

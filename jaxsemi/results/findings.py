@@ -18,7 +18,18 @@ if TYPE_CHECKING:
 
 
 class Failure(NamedTuple):
-    """A replication whose measures were not finite, or that flagged itself."""
+    """A replication whose measures were not finite, or that flagged itself.
+
+    `result.failures()` lists them, and `study.replay` shows what happened in one.
+
+    >>> import jaxsemi as js
+    >>> def sample(key, n=20):
+    ...     return js.normal(key, (n,)), 0.0
+    >>> study = js.Study(sample, {"root": lambda x: x.mean() ** 0.5})
+    >>> failure = study.run().failures()[0]
+    >>> bool(study.replay(failure.replication, cell=failure.cell).data.mean() < 0)
+    True
+    """
 
     cell: int
     estimator: str

@@ -18,7 +18,18 @@ ROW = "row"
 
 @dataclass(frozen=True)
 class TimeSeries:
-    """Observations in order of time, with an account of what was read and what was skipped."""
+    """Observations in order of time, with an account of what was read and what was skipped.
+
+    `read_series` makes one, and `fit_periodic` and `fit_ar` take it.
+
+    >>> import pandas as pd, tempfile, jaxsemi as js
+    >>> table = pd.DataFrame({"year": [2001, 2002, 2003], "sales": [5.5, 7.0, 6.5]})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     table.to_csv(f"{folder}/shop.csv", index=False)
+    ...     series = js.read_series(f"{folder}/shop.csv", "sales", time="year")
+    >>> series.value_name, series.rows.tolist()
+    ('sales', [2, 3, 4])
+    """
 
     times: Times
     values: np.ndarray

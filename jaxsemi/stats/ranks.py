@@ -22,6 +22,9 @@ def rankdata(a: ArrayLike, method: str = "average", axis: int | None = None) -> 
             in the order of appearance; or "dense" ranks, which leave no gaps.
         axis: The axis to rank along. By default the array is flattened.
 
+    Returns:
+        The ranks, in the shape of `a`, or flat if there is no `axis`.
+
     >>> rankdata(jnp.array([0.0, 2.0, 3.0, 2.0])).tolist()
     [1.0, 2.5, 4.0, 2.5]
     """

@@ -32,6 +32,12 @@ class Cell:
 
     `estimators.NAME.penalty` is in an estimator, `estimators.*.penalty` in each one that has that
     parameter, and any other path in the model.
+
+    >>> import jaxsemi as js
+    >>> study = js.Study(js.PeriodicModel(), {"d5": js.Projection(5)}, {"noise.reversion": [2]})
+    >>> cell = study.cells[0]
+    >>> dict(cell.point), cell.get("estimators.d5.dimension")
+    ({'noise.reversion': 2}, 5)
     """
 
     model: Model

@@ -25,7 +25,16 @@ from jaxsemi.study.plan import Plan
 
 
 class Replay(NamedTuple):
-    """What one replication drew, and what each estimator made of it, by name."""
+    """What one replication drew, and what each estimator made of it, by name.
+
+    >>> import jaxsemi as js
+    >>> def sample(key, n=20):
+    ...     return js.normal(key, (n,)), 0.0
+    >>> study = js.Study(sample, {"median": js.median}, {"n": [5, 20]}, replications=200)
+    >>> replay = study.replay(17, cell={"n": 5})
+    >>> replay.data.shape, replay.measures["median"]["failed"]
+    ((5,), 0.0)
+    """
 
     cell: Cell
     key: jax.Array

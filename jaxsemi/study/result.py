@@ -19,8 +19,16 @@ REPR_WIDTH = 120
 class Result(Findings):
     """A study's replications and their summary. Printed, or in a notebook, it shows its tables.
 
-    For example, `result.summary` is a DataFrame of every figure, `result.replications` one of every
-    replication, and `result.table("bias")` and `result.plot("coverage")` are for a paper.
+    `summary` is a DataFrame of every figure, and `replications` one of every replication.
+    `table` and `plot` are for a paper.
+
+    >>> import jaxsemi as js
+    >>> def sample(key, n=20):
+    ...     return js.normal(key, (n,)), 0.0
+    >>> study = js.Study(sample, {"median": js.median}, {"n": [5, 20]}, replications=200)
+    >>> result = study.run()
+    >>> len(result.replications), result.summary.query("measure == 'bias'")["n"].tolist()
+    (400, [5, 20])
     """
 
     study: Any = None

@@ -61,9 +61,16 @@ def risk(
     the result has the precision of the call. A second derivative is refused.
 
     Args:
+        model: a model, or a function that draws one data set.
+        estimator: an estimator, or a function of the data.
+        key: a JAX random key.
+        replications: how many to average.
         measure: any measure that is a mean, such as "coverage", in place of the loss.
         level: of intervals; a test rejects at 1 − level.
         controls: whether to use the model's control variates.
+
+    Returns:
+        A JAX scalar.
 
     >>> import jaxsemi as js
     >>> def shrunk(c):

@@ -68,7 +68,13 @@ class Tuning(Component):
 
 
 class Solving(Component):
-    """What `solve` moves, and to what end."""
+    """What `solve` moves, and to what end.
+
+    It is the `[solve]` table of a config.
+
+    >>> Solving(parameter="n", measure="rejection_rate", target=0.8, bounds=(10, 300)).parameter
+    'n'
+    """
 
     parameter: str | None = declare(None, help="The path of the one number to find.")
     measure: str | None = declare(None, help="Any figure of the summary; by default the risk.")

@@ -263,7 +263,14 @@ class ConstraintTest(_Constrained):
 
 
 class AsymptoticVariances(NamedTuple):
-    """The three variances, each at most the one before."""
+    """The three variances, each at most the one before.
+
+    >>> import jaxsemi as js
+    >>> process = js.Autoregression("theta*x1", {"theta": 0.5}, innovations=js.Laplace())
+    >>> variances = js.asymptotic_variances(process, depends_on=[])
+    >>> round(variances.bound.trace.value / variances.least_squares.trace.value, 1)
+    0.5
+    """
 
     least_squares: AsymptoticVariance | None
     """None if it is infinite, as it can be when the scale grows with the lags."""

@@ -84,6 +84,9 @@ def uniform(key: PRNGKeyArray, shape: Shape | int = ()) -> Float[Array, "..."]:
         key: a JAX random key.
         shape: that of the array; by default a scalar.
 
+    Returns:
+        An array of that shape.
+
     >>> import jax, jaxsemi as js
     >>> js.uniform(jax.random.key(0), 5).shape
     (5,)
@@ -99,6 +102,9 @@ def normal(key: PRNGKeyArray, shape: Shape | int = ()) -> Float[Array, "..."]:
     Args:
         key: a JAX random key.
         shape: that of the array; by default a scalar.
+
+    Returns:
+        An array of that shape.
 
     >>> import jax, jaxsemi as js
     >>> js.normal(jax.random.key(0), (2, 3)).shape

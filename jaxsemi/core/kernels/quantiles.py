@@ -25,6 +25,9 @@ def median(values: ArrayLike) -> Float[Array, ""]:
     Args:
         values: an array of any shape.
 
+    Returns:
+        A scalar.
+
     >>> float(median(jnp.array([7.0, -1.0, 2.0, 3.0])))
     2.5
     """

@@ -64,6 +64,9 @@ def parameter(
             by a central difference on the same keys, and `jax.grad` by the score.
         differentiable: False for a real setting that has no meaningful derivative.
 
+    Returns:
+        What to write as the default of a class's field, or of a function's argument.
+
     >>> class Ridge(Component):
     ...     penalty: float = parameter(1.0, "[0, inf)", "Weight of the squared norm.")
     >>> float(Ridge().penalty)

@@ -64,6 +64,9 @@ def replace(node: Node, changes: Mapping[str, Any]) -> Node:
         node: a model, a noise, a law or an estimator.
         changes: the new values, by paths such as "jumps.rate".
 
+    Returns:
+        An object like `node`, which itself is unchanged.
+
     >>> import jaxsemi as js
     >>> float(replace(js.OULevy(), {"jumps.rate": 2}).jumps.rate)
     2.0

@@ -22,6 +22,9 @@ def select(costs: Float[Array, " options"], options: Tree, temperature: ArrayLik
         options: an array, or a pytree of arrays, with the options along the first axis.
         temperature: in the units of the costs, and small beside their spread.
 
+    Returns:
+        That option, without the first axis.
+
     >>> int(select(jnp.array([2.0, 1.0, 1.0]), jnp.array([10.0, 20.0, 30.0]), 0.1))
     20
     """

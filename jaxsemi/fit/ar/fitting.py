@@ -41,8 +41,8 @@ def fit_ar(
     Args:
         values: an array, a pandas Series (its index gives the times) or `read_series(...)`.
             A missing value is a gap, and no lag bridges a gap.
-        order: p, the number of lags. By default `criterion` (`"bic"` or `"aic"`) chooses it,
-            from 0 to `max_order`.
+        order: p, the number of lags. By default it is chosen from the data.
+        max_order, criterion: the largest order to try, and `"bic"` or `"aic"` to choose by.
         times: the times of an array's values, if they are not simply one step apart.
         tz: the time zone of the local clock.
         transform: `"log"`, `"log10"`, `"diff"` or `"log-diff"`, applied first.
@@ -53,6 +53,9 @@ def fit_ar(
         depends_on: formulas in the lags, if the innovations' law depends on those alone.
         symmetries: maps that generate a finite group and leave that law unchanged. Each lists the
             images of x1, …, xp and the innovation e, as in `[["-x1", "e"]]` or `"-x1, e"`.
+
+    Returns:
+        An `ARFit`, with estimates, tests, forecasts and a plot.
 
     >>> noise = np.random.default_rng(0).normal(size=300)
     >>> fit = fit_ar(10 + np.convolve(noise, 0.6 ** np.arange(30))[:300])

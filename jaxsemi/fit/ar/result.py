@@ -20,7 +20,13 @@ from jaxsemi.fit.ar.findings import HORIZON, ARFindings
 class ARFit(ARFindings):
     """An autoregression fitted by several estimators. Its figures are the `preferred` one's.
 
-    `fit_ar` makes one. For example, `fit.parameters`, `fit.forecast(6)` or `fit.save("folder")`.
+    `fit_ar` makes one.
+
+    >>> import numpy as np, jaxsemi as js
+    >>> noise = np.random.default_rng(0).normal(size=300)
+    >>> fit = js.fit_ar(np.convolve(noise, 0.6 ** np.arange(30))[:300], order=1)
+    >>> fit.parameters.index.tolist(), len(fit.forecast(6))
+    (['intercept', 'ar1'], 6)
     """
 
     def summary(self, horizon: int = 0) -> str:

@@ -37,6 +37,9 @@ def fit_periodic(
         tz: the time zone whose clock the cycle follows.
         method: `"adaptive"`, or `"selection"` for the paper's procedure.
 
+    Returns:
+        A `PeriodicFit`, with the curve, its bands, forecasts and a plot.
+
     >>> import numpy as np
     >>> hours = np.arange(240.0)
     >>> noise = np.random.default_rng(0).normal(0, 0.1, 240)

@@ -19,7 +19,12 @@ if TYPE_CHECKING:
 class PeriodicFit(PeriodicFindings):
     """A periodic curve, a trend and the noise around them. Made by `fit_periodic`.
 
-    For example, `print(fit.summary())`, `fit.curve()` or `fit.predict(["2024-05-01 18:00"])`.
+    >>> import numpy as np, jaxsemi as js
+    >>> hours = np.arange(240.0)
+    >>> values = 5 + np.sin(2 * np.pi * hours / 24) + np.random.default_rng(0).normal(0, 0.1, 240)
+    >>> fit = js.fit_periodic(hours, values, period=24)
+    >>> fit.predict([246, 258]).round(1)
+    array([6., 4.])
     """
 
     def __repr__(self) -> str:

@@ -40,6 +40,9 @@ def minimax_linear_risk(smoothness: int, radius: float, periods: int, noise_boun
         periods: n, the number of periods observed.
         noise_bound: ς*.
 
+    Returns:
+        The risk, which is exact.
+
     >>> round(minimax_linear_risk(1, 1.0, 100, 0.5), 5)
     0.01236
     """

@@ -14,7 +14,13 @@ from jaxsemi.periodic.theory.risks import SignalInNoise, exact_noise
 
 
 class Conditions(NamedTuple):
-    """Each is taken over the observed coefficients j ≤ J."""
+    """Each is taken over the observed coefficients j ≤ J.
+
+    >>> import jaxsemi as js
+    >>> conditions = js.noise_conditions(js.PeriodicModel())
+    >>> bool(conditions.kappa <= conditions.kappa_bound)
+    True
+    """
 
     kappa: float
     """The least κ_Q in (1.3) for f in their span: the largest eigenvalue of their covariance."""
@@ -58,6 +64,9 @@ def trace_margin(model: SignalInNoise, dimension: int) -> float:
     Args:
         model: a `PeriodicModel` whose noise has closed forms, as `OULevy`, `Levy` and `White` do.
         dimension: d, the number of coefficients that are shrunk.
+
+    Returns:
+        l*, which is exact.
 
     >>> import jaxsemi as js
     >>> round(trace_margin(js.PeriodicModel(noise=js.White(1.0)), 20), 6)

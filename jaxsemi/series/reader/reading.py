@@ -57,7 +57,16 @@ def read_series(
         decimal: `"."` or `","`, where the numbers do not show it.
         sheet: the name of a workbook's sheet.
 
-    For example, `js.fit_ar(js.read_series("macro.csv", "realgdp", time="year,quarter"))`.
+    Returns:
+        A `TimeSeries`.
+
+    >>> import pandas as pd, tempfile, jaxsemi as js
+    >>> table = pd.DataFrame({"year": [2001, 2002, 2003], "sales": [5.5, 7.0, 6.5]})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     table.to_csv(f"{folder}/shop.csv", index=False)
+    ...     series = js.read_series(f"{folder}/shop.csv", "sales", time="year")
+    >>> series.values.tolist()
+    [5.5, 7.0, 6.5]
     """
     path, value = Path(path), str(value)
     codes = tuple(str(code).strip() for code in ([na] if isinstance(na, str | float | int) else na))

@@ -74,7 +74,14 @@ class Symmetric(Continuous):
 
 
 class Normal(Symmetric):
-    """`norm(loc, scale)`: the normal law."""
+    """`norm(loc, scale)`: the normal law.
+
+    Args:
+        loc, scale: The mean and the standard deviation.
+
+    >>> round(float(norm.ppf(0.975)), 3)
+    1.96
+    """
 
     _draw = staticmethod(draws.normal)
     _log_density = staticmethod(densities.norm.logpdf)
@@ -85,7 +92,15 @@ class Normal(Symmetric):
 
 
 class Student(Symmetric):
-    """`t(df)`: Student's law. `df` may be any positive number, or infinite."""
+    """`t(df)`: Student's law. `df` may be any positive number, or infinite.
+
+    Args:
+        df: The degrees of freedom.
+        loc, scale: The law is that of loc + scale·Z, where Z has 0 and 1 for them.
+
+    >>> round(float(t.ppf(0.975, df=9)), 3)
+    2.262
+    """
 
     ranges: ClassVar = {"df": "positive"}
     _ppf = staticmethod(t_quantile)
@@ -106,7 +121,14 @@ class Student(Symmetric):
 
 
 class Cauchy(Symmetric):
-    """`cauchy(loc, scale)`: the Cauchy law."""
+    """`cauchy(loc, scale)`: the Cauchy law.
+
+    Args:
+        loc, scale: The median, and half the distance between the quartiles.
+
+    >>> round(float(cauchy.cdf(1.0)), 3)
+    0.75
+    """
 
     _log_density = staticmethod(densities.cauchy.logpdf)
 
@@ -118,7 +140,14 @@ class Cauchy(Symmetric):
 
 
 class Laplace(Symmetric):
-    """`laplace(loc, scale)`: the double exponential law."""
+    """`laplace(loc, scale)`: the double exponential law.
+
+    Args:
+        loc, scale: The mean, and the mean distance from it.
+
+    >>> round(float(laplace.sf(1.0)), 3)
+    0.184
+    """
 
     _log_density = staticmethod(densities.laplace.logpdf)
     _cdf = staticmethod(densities.laplace.cdf)
@@ -128,14 +157,28 @@ class Laplace(Symmetric):
 
 
 class Logistic(Symmetric):
-    """`logistic(loc, scale)`: the logistic law."""
+    """`logistic(loc, scale)`: the logistic law.
+
+    Args:
+        loc, scale: The mean, and √3/π times the standard deviation.
+
+    >>> round(float(logistic.cdf(1.0)), 3)
+    0.731
+    """
 
     _log_density = staticmethod(densities.logistic.logpdf)
     _cdf, _ppf = staticmethod(special.expit), staticmethod(special.logit)
 
 
 class Uniform(Continuous):
-    """`uniform(loc, scale)`: the uniform law from loc to loc + scale."""
+    """`uniform(loc, scale)`: the uniform law from loc to loc + scale.
+
+    Args:
+        loc, scale: The lower end and the length, by default 0 and 1.
+
+    >>> round(float(uniform.cdf(0.5, loc=-1, scale=2)), 3)
+    0.75
+    """
 
     _log_density = staticmethod(densities.uniform.logpdf)
 
@@ -147,7 +190,14 @@ class Uniform(Continuous):
 
 
 class Exponential(Continuous):
-    """`expon(scale=...)`: the exponential law, whose mean is its scale."""
+    """`expon(scale=...)`: the exponential law, whose mean is its scale.
+
+    Args:
+        loc, scale: The lower end, and the mean distance from it: 1 over the rate.
+
+    >>> round(float(expon.ppf(0.5, scale=10)), 3)
+    6.931
+    """
 
     _log_density = staticmethod(densities.expon.logpdf)
 
@@ -162,7 +212,15 @@ class Exponential(Continuous):
 
 
 class Weibull(Continuous):
-    """`weibull_min(c, scale=...)`: the Weibull law, with P(Z > z) = exp(−zᶜ)."""
+    """`weibull_min(c, scale=...)`: the Weibull law, with P(Z > z) = exp(−zᶜ).
+
+    Args:
+        c: The shape; 1 gives the exponential law.
+        loc, scale: The law is that of loc + scale·Z, where Z has 0 and 1 for them.
+
+    >>> round(float(weibull_min.sf(2.0, c=1.5, scale=3)), 3)
+    0.58
+    """
 
     ranges: ClassVar = {"c": "positive"}
 
@@ -180,7 +238,15 @@ class Weibull(Continuous):
 
 
 class LogNormal(Continuous):
-    """`lognorm(s, scale=...)`: the law whose logarithm is normal, with mean ln scale and sd s."""
+    """`lognorm(s, scale=...)`: the law whose logarithm is normal, with mean ln scale and sd s.
+
+    Args:
+        s: The standard deviation of the logarithm.
+        loc, scale: The lower end, and the median's distance from it.
+
+    >>> round(float(lognorm.ppf(0.5, s=1, scale=3)), 3)
+    3.0
+    """
 
     ranges: ClassVar = {"s": "positive"}
 
@@ -231,7 +297,15 @@ class Ratio(Continuous):
 
 
 class Gamma(Ratio):
-    """`gamma(a, scale=...)`: the gamma law of shape a, whose mean is a·scale."""
+    """`gamma(a, scale=...)`: the gamma law of shape a, whose mean is a·scale.
+
+    Args:
+        a: The shape.
+        loc, scale: The lower end, and 1 over the rate.
+
+    >>> round(float(gamma.cdf(2.0, a=2)), 3)
+    0.594
+    """
 
     ranges: ClassVar = {"a": "positive"}
 
@@ -240,7 +314,15 @@ class Gamma(Ratio):
 
 
 class ChiSquared(Ratio):
-    """`chi2(df)`: the χ² law."""
+    """`chi2(df)`: the χ² law.
+
+    Args:
+        df: The degrees of freedom.
+        loc, scale: The law is that of loc + scale·Z, where Z has 0 and 1 for them.
+
+    >>> round(float(chi2.sf(3.84, df=1)), 3)
+    0.05
+    """
 
     ranges: ClassVar = {"df": "positive"}
 
@@ -249,7 +331,15 @@ class ChiSquared(Ratio):
 
 
 class Snedecor(Ratio):
-    """`f(dfn, dfd)`: the F law."""
+    """`f(dfn, dfd)`: the F law.
+
+    Args:
+        dfn, dfd: The degrees of freedom of the numerator and of the denominator.
+        loc, scale: The law is that of loc + scale·Z, where Z has 0 and 1 for them.
+
+    >>> round(float(f.sf(3.0, dfn=2, dfd=27)), 3)
+    0.067
+    """
 
     ranges: ClassVar = {"dfn": "positive", "dfd": "positive"}
 
@@ -258,7 +348,15 @@ class Snedecor(Ratio):
 
 
 class Beta(Ratio):
-    """`beta(a, b)`: the beta law. Its odds z/(1 − z) are a ratio of gamma variables."""
+    """`beta(a, b)`: the beta law. Its odds z/(1 − z) are a ratio of gamma variables.
+
+    Args:
+        a, b: The shapes; the mean is a/(a + b).
+        loc, scale: The lower end and the length of its range, by default 0 and 1.
+
+    >>> round(float(beta.cdf(0.4, a=2, b=3)), 3)
+    0.525
+    """
 
     ranges: ClassVar = {"a": "positive", "b": "positive"}
 

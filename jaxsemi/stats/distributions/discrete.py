@@ -41,7 +41,15 @@ class Discrete(Distribution):
 
 
 class Binomial(Discrete):
-    """`binom(n, p)`: the number of successes in n trials. Draws are reals, and so can be NaN."""
+    """`binom(n, p)`: the number of successes in n trials. Draws are reals, and so can be NaN.
+
+    Args:
+        n: The number of trials.
+        p: The chance of success in each.
+
+    >>> round(float(binom.cdf(2, n=10, p=0.5)), 3)
+    0.055
+    """
 
     ranges: ClassVar = {"n": "a whole number, at least 0", "p": "in [0, 1]"}
 
@@ -81,7 +89,14 @@ class Binomial(Discrete):
 
 
 class Poisson(Binomial):
-    """`poisson(mu)`: the Poisson law of mean mu. Draws are reals, and so can be NaN."""
+    """`poisson(mu)`: the Poisson law of mean mu. Draws are reals, and so can be NaN.
+
+    Args:
+        mu: The mean.
+
+    >>> round(float(poisson.pmf(0, mu=2)), 3)
+    0.135
+    """
 
     ranges: ClassVar = {"mu": "at least 0"}
 
@@ -92,7 +107,14 @@ class Poisson(Binomial):
 
 
 class Bernoulli(Binomial):
-    """`bernoulli(p)`: 1.0 with probability p, and otherwise 0.0."""
+    """`bernoulli(p)`: 1.0 with probability p, and otherwise 0.0.
+
+    Args:
+        p: The chance of a 1.
+
+    >>> round(float(bernoulli.pmf(0, p=0.3)), 3)
+    0.7
+    """
 
     ranges: ClassVar = {"p": "in [0, 1]"}
 
@@ -104,7 +126,14 @@ class Bernoulli(Binomial):
 
 
 class Integers(Discrete):
-    """`randint(low, high)`: equally likely integers from low to high − 1."""
+    """`randint(low, high)`: equally likely integers from low to high − 1.
+
+    Args:
+        low, high: The least value, and one more than the largest.
+
+    >>> round(float(randint.cdf(2, low=1, high=7)), 3)
+    0.333
+    """
 
     ranges: ClassVar = {"low": "a whole number", "high": "a whole number"}
 

@@ -30,7 +30,8 @@ def cox(time: ArrayLike, X: ArrayLike, status: ArrayLike = None, *, ties: str = 
         status: 1 for an event and 0 for censoring. By default nothing is censored.
         ties: "efron", as in R, or "breslow", as in statsmodels.
 
-    Returns a `Fit` of the log hazard ratios. It has not `converged` if one is infinite.
+    Returns:
+        A `Fit` of the log hazard ratios. It has not `converged` if one is infinite.
 
     >>> fit = cox(jnp.array([1.0, 2.0, 3.0]), jnp.array([1.0, 0.0, 1.0]))
     >>> round(float(fit.params[0]), 3)

@@ -125,7 +125,8 @@ def glm(
         cov_type: "nonrobust" for the inverse of Fisher's information, or a sandwich as in `ols`.
         groups: A number for each row, which names its cluster.
 
-    Returns a `Fit`. It has not `converged` if there is no maximum, as under separation.
+    Returns:
+        A `Fit`. It has not `converged` if there is no maximum, as under separation.
 
     >>> counts = jnp.array([1.0, 3.0, 8.0])
     >>> round(float(glm(counts, jnp.ones(3), "poisson").fittedvalues[0]), 3)

@@ -19,6 +19,12 @@ from jaxsemi.stats.fits.result import Fit
 def add_constant(*covariates: ArrayLike) -> Float[Array, "n p"]:
     """A column of ones, and then the covariates, each a vector or a matrix.
 
+    Args:
+        covariates: Each has a row for each of the n observations.
+
+    Returns:
+        The design matrix, for `ols` or `glm`.
+
     >>> add_constant(jnp.array([5.0, 7.0])).tolist()
     [[1.0, 5.0], [1.0, 7.0]]
     """
@@ -48,7 +54,8 @@ def ols(
         use_t: Whether intervals and tests use t with n − p degrees of freedom, or one less than
             the clusters. By default only "nonrobust" does, as in statsmodels.
 
-    Returns a `Fit`. If the columns are collinear, it is NaN and has not `converged`.
+    Returns:
+        A `Fit`. If the columns are collinear, it is NaN and has not `converged`.
 
     >>> x = jnp.arange(5.0)
     >>> ols(1 + 2 * x, add_constant(x)).params.round(3).tolist()

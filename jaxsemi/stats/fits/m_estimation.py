@@ -31,7 +31,8 @@ def m_estimator(loss: Terms, start: ArrayLike) -> Fit:
         loss: From θ to the n losses, one for each observation. It reads the data as a closure.
         start: A number or a vector, near the minimum if there are several.
 
-    Returns a `Fit`, whose `params` is always a vector.
+    Returns:
+        A `Fit`, whose `params` is always a vector.
 
     >>> x = jnp.array([1.0, 2.0, 6.0])
     >>> fit = m_estimator(lambda centre: (x - centre) ** 2, 0.0)
@@ -51,7 +52,8 @@ def mle(loglike: Terms, start: ArrayLike, *, cov_type: str = "nonrobust") -> Fit
         start: A number or a vector, at which the likelihood is positive.
         cov_type: "nonrobust" for the inverse of the observed information; "HC0" for the sandwich.
 
-    Returns a `Fit`, whose `params` is always a vector.
+    Returns:
+        A `Fit`, whose `params` is always a vector.
 
     >>> times = jnp.array([1.0, 2.0, 9.0])
     >>> round(float(mle(lambda rate: jnp.log(rate) - rate * times, 1.0).params[0]), 3)
@@ -72,7 +74,8 @@ def z_estimator(equations: Terms, start: ArrayLike) -> Fit:
         equations: From θ to the ψᵢ, as an array with n rows and a column for each entry of θ.
         start: A number or a vector, near the solution.
 
-    Returns a `Fit`, whose `params` is always a vector.
+    Returns:
+        A `Fit`, whose `params` is always a vector.
 
     >>> x, y = jnp.array([1.0, 2.0, 5.0]), jnp.array([3.0, 4.0, 9.0])
     >>> round(float(z_estimator(lambda ratio: y - ratio * x, 1.0).params[0]), 3)

@@ -30,7 +30,13 @@ def resample(
     n_resamples: int = 999,
     paired: bool | None = None,
 ) -> Array:
-    """The statistic of each resample, along a first axis. The arguments are those of `bootstrap`.
+    """A statistic of each bootstrap resample, for an interval or a test of your own.
+
+    Args:
+        key, data, statistic, n_resamples, paired: As for `bootstrap`.
+
+    Returns:
+        The statistics, with the resamples along a first axis.
 
     >>> resample(jax.random.key(0), jnp.arange(5.0), jnp.mean, n_resamples=200).shape
     (200,)
@@ -61,7 +67,8 @@ def bootstrap(
             False for independent samples. It must be given if their lengths are equal.
         level: Of the interval. By default it is the study's, or 0.95 outside one.
 
-    Returns a `js.Estimate`, which is NaN if the statistic is NaN in any resample.
+    Returns:
+        A `js.Estimate`, which is NaN if the statistic is NaN in any resample.
 
     >>> mean = bootstrap(jax.random.key(0), jnp.arange(32.0), jnp.mean, method="basic")
     >>> float(mean.value), bool(11 < mean.interval[0] < 14)

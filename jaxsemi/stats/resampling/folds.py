@@ -26,7 +26,8 @@ def cross_fit(
             returns an array, or a tuple or dict of arrays, with a row for each row of `test`.
         folds: Their number. Their sizes differ by at most one.
 
-    Returns what the learner does, with all the rows in their original order.
+    Returns:
+        What the learner does, with all the rows in their original order.
 
     >>> others = lambda train, test: jnp.full(len(test), train.sum())
     >>> cross_fit(jax.random.key(0), jnp.array([1, 2, 4]), others, folds=3).tolist()

@@ -22,7 +22,14 @@ _MOST_INSERTED = 256
 
 
 def permutation(key: PRNGKeyArray, x: ArrayLike) -> Array:
-    """The rows of an array in a random order; or for a whole number n, those of `arange(n)`.
+    """A random permutation, with every order equally likely.
+
+    Args:
+        key: A random key.
+        x: An array; or a whole number n, which stands for `arange(n)`.
+
+    Returns:
+        The rows in a random order.
 
     >>> sorted(permutation(jax.random.key(0), 4).tolist())
     [0, 1, 2, 3]
@@ -53,7 +60,8 @@ def permutation_test(
         n_resamples: The number of random rearrangements.
         alternative: "greater", "less", or "two-sided" for twice the smaller of their p-values.
 
-    Returns a `js.Test`.
+    Returns:
+        A `js.Test`.
 
     >>> x = jnp.arange(10.0)
     >>> test = permutation_test(jax.random.key(0), (x + 20, x), lambda a, b: a.mean() - b.mean())

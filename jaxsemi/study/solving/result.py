@@ -32,7 +32,16 @@ class Solution(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Solved:
-    """The values at which a measure reaches its target, with 95% intervals."""
+    """The values at which a measure reaches its target, with 95% intervals.
+
+    >>> import jaxsemi as js
+    >>> def observation(key, sd=1.0):
+    ...     return sd * js.normal(key), 0.0
+    >>> study = js.Study(observation, {"x": lambda x: x})
+    >>> solved = js.solve(study, "sd", measure="mse", target=4, bounds=(1, 5))
+    >>> round(solved.values["sd"], 1)
+    2.0
+    """
 
     study: Study
     solutions: list[Solution]

@@ -44,6 +44,7 @@ def solve(
     each cell of the grid and each estimator. It works with plain Python code too.
 
     Args:
+        study: with a grid or several estimators, there is an answer for each.
         parameter: its path. For a whole number, the answer is the first that reaches the target.
         device: "cpu" or "gpu"; by default the GPUs, if there are any.
         progress: called with a line of text after each run.

@@ -25,7 +25,18 @@ def open_result(folder: str | Path) -> Result:
     Args:
         folder: what `run` was given as `out`.
 
-    For example, `js.open_result("results/paper").table("risk")`.
+    Returns:
+        A `Result`, with its tables, plots and replications.
+
+    >>> import jaxsemi as js
+    >>> def sample(key, n=20):
+    ...     return js.normal(key, (n,)), 0.0
+    >>> study = js.Study(sample, {"median": js.median}, {"n": [5, 20]}, replications=200)
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = study.run(out=folder)
+    ...     len(js.open_result(folder).replications)
+    400
     """
     folder = Path(folder).expanduser()
     record = read_record(folder)

@@ -44,7 +44,17 @@ class Found(NamedTuple):
 class Tuned:
     """The tuned values, and what they gain on replications that the search never saw.
 
-    `tune` makes one. For example, `tuned.values`, `tuned.gain` or `tuned.study.run()`.
+    `tune` makes one.
+
+    >>> import jaxsemi as js
+    >>> def observation(key, theta=1.0):
+    ...     return theta + js.normal(key), theta
+    >>> def shrunk(x, factor=1.0):
+    ...     return factor * x
+    >>> study = js.Study(observation, {"shrunk": shrunk}, replications=20_000)
+    >>> tuned = js.tune(study, ["estimators.shrunk.factor"])
+    >>> round(tuned.values["estimators.shrunk.factor"], 1), round(tuned.gain.value, 1)
+    (0.5, 0.5)
     """
 
     original: Study
@@ -112,7 +122,15 @@ class Tuned:
 class TunedCells:
     """What `tune` gives with `per_cell`: tuned values as functions of the grid.
 
-    For example, `tuned.table`, `tuned.plot()` or `tuned.study.run()`.
+    >>> import jaxsemi as js
+    >>> def observation(key, theta=1.0):
+    ...     return theta + js.normal(key), theta
+    >>> def shrunk(x, factor=1.0):
+    ...     return factor * x
+    >>> study = js.Study(observation, {"shrunk": shrunk}, {"theta": [1.0, 2.0]}, 20_000)
+    >>> tuned = js.tune(study, ["estimators.shrunk.factor"], per_cell=True)
+    >>> tuned.table["estimators.shrunk.factor"].round(1).tolist()
+    [0.5, 0.8]
     """
 
     original: Study

@@ -34,6 +34,7 @@ def tune(
     ones at every step.
 
     Args:
+        study: its values are the start, and the search uses its replications.
         parameters: the paths to tune; by default those of the study's `[tune]` table.
         optimizer: any optax optimiser. The default needs no learning rate.
         device: "cpu" or "gpu"; by default a GPU, if there is one.

@@ -17,7 +17,14 @@ from jaxsemi.fit.ar.estimation.outcomes import AVERAGED, ONE_STEP, PLAIN, WEIGHT
 
 @dataclass(frozen=True)
 class AREstimate:
-    """One estimator's result, in the units of the transformed series."""
+    """One estimator's result, in the units of the transformed series.
+
+    >>> import numpy as np, jaxsemi as js
+    >>> noise = np.random.default_rng(0).normal(size=300)
+    >>> fit = js.fit_ar(np.convolve(noise, 0.6 ** np.arange(30))[:300], order=1)
+    >>> fit.estimates["least-squares"].standard_errors.index.tolist()
+    ['intercept', 'ar1']
+    """
 
     names: tuple[str, ...]
     values: np.ndarray

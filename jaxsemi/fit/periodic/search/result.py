@@ -20,7 +20,15 @@ _RIVALS_SHOWN = 3
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PeriodSearch:
-    """The best period, how sure it is, and its rivals. Made by `find_period`."""
+    """The best period, how sure it is, and its rivals. Made by `find_period`.
+
+    >>> import numpy as np, jaxsemi as js
+    >>> hours = np.arange(240.0)
+    >>> values = 5 + np.sin(2 * np.pi * hours / 24) + np.random.default_rng(0).normal(0, 0.1, 240)
+    >>> search = js.find_period(hours, values)
+    >>> search.found, round(search.estimate)
+    (True, 24)
+    """
 
     period: float | str
     """The one to use: a number, or for dates text such as `1d` or `12.4206h`."""

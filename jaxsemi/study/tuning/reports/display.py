@@ -58,7 +58,14 @@ def plot_tuning(tuned: Tuned | TunedCells) -> Figure:
     Returns:
         A matplotlib figure, the same as `tuned.plot()`.
 
-    For example, `js.plot_tuning(js.tune(study)).savefig("search.pdf")`.
+    >>> import jaxsemi as js
+    >>> def observation(key, theta=1.0):
+    ...     return theta + js.normal(key), theta
+    >>> def shrunk(x, factor=1.0):
+    ...     return factor * x
+    >>> study = js.Study(observation, {"shrunk": shrunk}, replications=20_000)
+    >>> tuned = js.tune(study, ["estimators.shrunk.factor"])
+    >>> figure = js.plot_tuning(tuned)
     """
     return tuned.plot()
 

@@ -36,7 +36,7 @@ def tuning_folder(study: Study, wanted: str | Path | None = None) -> Path:
 
 
 def save_tuning(tuned: Tuned | TunedCells, folder: str | Path | None = None) -> Path:
-    """Write `tuned.toml`, `trace.csv`, `tuning.png` and any trained weights; return the folder.
+    """Write `tuned.toml`, `trace.csv`, `tuning.png` and any trained weights.
 
     With `per_cell`, `trace.csv` is the table of tuned values.
 
@@ -44,7 +44,20 @@ def save_tuning(tuned: Tuned | TunedCells, folder: str | Path | None = None) -> 
         tuned: what `tune` returned.
         folder: by default `results/` and the study's name.
 
-    For example, `js.save_tuning(js.tune(study), "results/mine")`.
+    Returns:
+        The folder.
+
+    >>> import jaxsemi as js
+    >>> def observation(key, theta=1.0):
+    ...     return theta + js.normal(key), theta
+    >>> def shrunk(x, factor=1.0):
+    ...     return factor * x
+    >>> study = js.Study(observation, {"shrunk": shrunk}, replications=20_000)
+    >>> tuned = js.tune(study, ["estimators.shrunk.factor"])
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     (js.save_tuning(tuned, folder) / "tuned.toml").exists()
+    True
     """
     folder = tuning_folder(tuned.original, folder)
     tables, weights = _tables(tuned, folder)

@@ -11,6 +11,9 @@ import jaxsemi as js
 from jaxsemi.cli.main import main
 from jaxsemi.study.solving.search import Point, RootSearch
 
+SEARCHES = 300
+LEAST_COVERAGE = 0.95 - 4 * (0.95 * 0.05 / SEARCHES) ** 0.5
+
 
 @cache
 def power(n, effect=0.5):
@@ -29,7 +32,26 @@ def power(n, effect=0.5):
     ],
 )
 def test_the_interval_covers_over_many_seeds(curve, target, bounds, spread, most):
-    """The noise is drawn directly: binomial for a rate, and else normal."""
+    covered, errors, tried = searched(curve, target, bounds, spread, most)
+    assert covered > LEAST_COVERAGE
+    assert errors < (0.01 if most > 3000 else 0.04)
+    assert tried < (7 if isinstance(bounds[0], int) else 12)
+
+
+@pytest.mark.parametrize("most", [3000, 100_000])
+@pytest.mark.parametrize(
+    ("curve", "target", "spread"),
+    [(lambda n: 0.95 - 1 / n, 0.9401, None), (lambda n: 0.5 + 20 / n, 0.6003, 1.0)],
+)
+def test_the_interval_covers_where_the_curve_levels_off(curve, target, spread, most):
+    assert searched(curve, target, (5, 2000), spread, most)[0] > LEAST_COVERAGE
+
+
+def searched(curve, target, bounds, spread, most):
+    """The coverage, the relative error and the number of values tried, over many searches.
+
+    The noise is drawn directly: binomial for a rate, and else normal.
+    """
     is_whole, rng = isinstance(bounds[0], int), np.random.default_rng(0)
     truth = optimize.brentq(lambda x: curve(x) - target, *bounds)
     truth = math.ceil(truth) if is_whole else truth
@@ -52,10 +74,7 @@ def test_the_interval_covers_over_many_seeds(curve, target, bounds, spread, most
         root = RootSearch(evaluate, target, bounds, is_whole, None, most).run()
         return root.lower <= truth <= root.upper, abs(root.value / truth - 1), len(seen)
 
-    covered, errors, tried = np.mean([search() for _ in range(300)], axis=0)
-    assert covered > 0.95 - 4 * (0.95 * 0.05 / 300) ** 0.5
-    assert errors < (0.01 if most > 3000 else 0.04)
-    assert tried < 12
+    return np.mean([search() for _ in range(SEARCHES)], axis=0)
 
 
 @js.python
@@ -83,7 +102,7 @@ def test_failures_are_counted_and_their_error_is_shown():
 
     (note,) = solve(lambda x: x / int(int(1e6 * x) % 2)).notes
     assert "gave no value, and are left out (ZeroDivisionError" in note
-    with pytest.raises(js.InputError, match=r"at n = 2: every replication .* \(AttributeError"):
+    with pytest.raises(js.InputError, match=r"at n = 6: every replication .* \(AttributeError"):
         solve(lambda x: x.maen())
 
 

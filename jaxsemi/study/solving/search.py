@@ -2,11 +2,11 @@
 
 Small runs bracket the root. Most replications then go to one *centre* close to it, and the root is
 a Newton step from there, with a slope from a point on each side. So the curve's shape matters only
-over that last short step.
+over that last short step, and the interval allows for the flatter of the two sides.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 from statistics import NormalDist
 from typing import NamedTuple
@@ -21,7 +21,7 @@ CLEAR = 3.5
 """How many standard errors from the target a point must be, to bound the root."""
 FLANK = 8.0
 """The same for the two points that give the slope, which is then known to about 10%."""
-MOST_STEPS, MOST_MOVES = 40, 8
+MOST_STEPS, MOST_MOVES = 40, 12
 
 
 class Point(NamedTuple):
@@ -47,6 +47,11 @@ class Root(NamedTuple):
 def is_logarithmic(low: float, high: float) -> bool:
     """Whether a search between these bounds moves by ratios."""
     return high > 4 * low > 0
+
+
+def _least_size(slope: float, error: float) -> float:
+    """Fieller's allowance for an uncertain slope. It is 0 unless the slope is clearly positive."""
+    return math.sqrt(max(max(slope, 0) ** 2 - (NORMAL_975 * error) ** 2, 0))
 
 
 class RootSearch:
@@ -86,29 +91,37 @@ class RootSearch:
             low, high = self._clear_bracket()
             wanted = count * (NORMAL_975 * error / self._wanted_width(root)) ** 2
             # A whole number may have to be half a unit from the root.
-            is_close = abs(root - found) <= max(3 * error, 1.0 * self._is_whole)
+            is_beside = self._is_whole and abs(root - found) <= 1 and math.isfinite(error)
+            is_close = is_beside or not self._is_clear(found)
             if is_close and (wanted <= count or count == self._most):
                 break
             count = math.ceil(min(max(1.15 * wanted, count), 16 * count, self._most))
             # Each whole number may be a size that has to be compiled.
-            stays = self._is_whole and abs(root - found) <= max(1, min(error, 0.03 * abs(root)))
-            centre = found if stays else self._allowed(root) if low < root < high else math.nan
+            is_near = self._is_whole and abs(root - found) <= min(error, 0.03 * abs(root))
+            centre = self._allowed(root) if low < root < high else math.nan
+            centre = found if is_beside or (is_near and is_close) else centre
         if not (is_close and math.isfinite(error)):
             uneven = "the measure is too flat or too uneven here for a narrower interval"
             return self._root(min(max(root, low), high), low, high, uneven)
-        ends = np.clip(root + NORMAL_975 * error * np.array([0, -1, 1]), *self._bounds)
+        ends = np.clip(root + NORMAL_975 * error * np.array([0, -1, 1]), low, high)
         short = "the interval is wider than the tolerance; raise solve.replications"
         return self._root(*ends)._replace(note=short if wanted > count else "")
 
     def _bracket(self) -> bool:
-        """Look at both bounds, and between them if the target is not crossed."""
-        for end in self._bounds:
+        """Find values on both sides of the root: inside the bounds if possible, or else at them."""
+        for share in (1 / 3, 2 / 3):
+            self._look(self._between(*self._bounds, share), self._pilot)
+        nearest = min(self.points, key=lambda x: abs(self._gap(x)[0]))
+        for end in self._bounds if nearest == min(self.points) else self._bounds[::-1]:
+            if self._crosses(filter(self._is_sure, self.points)):
+                return True
             count = self._pilot
             while not self._is_clear(self._look(end, count)) and count < self._most:
                 count = min(8 * count, self._most)
-        if len({self._gap(x)[0] > 0 for x in self.points}) == 1:
-            self._look(self._between(*self._bounds, 0.5), self._pilot)
-        return len({self._gap(x)[0] > 0 for x in self.points}) == 2
+        return self._crosses(self.points)
+
+    def _crosses(self, values: Iterable[float]) -> bool:
+        return len({self._gap(x)[0] > 0 for x in values}) == 2
 
     def _narrow(self, count: int) -> float | Root:
         """A value that cannot be told from the root; or the root, if a bracket pins it down."""
@@ -132,19 +145,27 @@ class RootSearch:
         gap, error = self._gap(self._look(centre, count))
         for stretch in (1, 3, 9):
             left, right = self._flanks(centre, count, stretch)
-            (first, first_error), (last, last_error) = self._gap(left), self._gap(right)
-            span = self._scaled(right) - self._scaled(left)
-            slope, slope_error = (last - first) / span, math.hypot(first_error, last_error) / span
-            if abs(slope) > 4 * slope_error:
+            slope, slope_error = self._secant(left, right)
+            # If the curve bends, it may be as flat at the centre as it is on its flatter side.
+            sides = [self._secant(centre, flank) for flank in (left, right) if flank != centre]
+            gentlest = min(_least_size(side * np.sign(slope), noise) for side, noise in sides)
+            if gentlest > 0 and abs(slope) > 4 * slope_error:
                 break
-        if not abs(slope) > 2 * slope_error:
+        if not gentlest > 0:
             return centre, math.inf
-        step = float(np.clip(-gap / slope, -2 * span, 2 * span))
+        span = self._scaled(right) - self._scaled(left)
+        toward = sides[0] if gap * slope > 0 else sides[-1]
+        step = float(np.clip(-gap / toward[0], -2 * span, 2 * span))
         root = self._unscaled(self._scaled(centre) + step)
-        # The second term is Fieller's allowance for an uncertain slope.
-        least_slope = math.sqrt(slope**2 - (NORMAL_975 * slope_error) ** 2)
-        spread = math.hypot(error, step * slope_error) / least_slope
+        shortfall = abs(gap) - abs(step) * gentlest  # Of the step, if the curve is that flat.
+        spread = math.hypot(error, shortfall) / gentlest
         return root, spread * (root if self._is_logarithmic else 1)
+
+    def _secant(self, first: float, last: float) -> tuple[float, float]:
+        """The slope between two values that were tried, and its standard error."""
+        (start, start_error), (end, end_error) = self._gap(first), self._gap(last)
+        span = self._scaled(last) - self._scaled(first)
+        return (end - start) / span, math.hypot(start_error, end_error) / abs(span)
 
     def _flanks(self, centre: float, count: int, stretch: int) -> tuple[float, float]:
         """Values on each side, far enough for a slope. One that was seen before is used again."""
@@ -153,9 +174,10 @@ class RootSearch:
         each = max(count // 8, self._pilot)
         error = self._gap(centre)[1] * math.sqrt(self.points[centre].replications / each)
         here, found = self._scaled(centre), []
+        reach = 8 if self._is_whole else 2.5  # A new whole number may have to be compiled.
         for way in (-1, 1):
             distance = way * stretch * FLANK * error / abs(slope)
-            near = [x for x in self.points if 0.6 < (self._scaled(x) - here) / distance < 2.5]
+            near = [x for x in self.points if 0.6 < (self._scaled(x) - here) / distance < reach]
             new = self._allowed(self._unscaled(here + distance))
             new = self._allowed(centre + way) if self._is_whole and new == centre else new
             found.append(self._look(min(near, key=lambda x: abs(x - new), default=new), each))
@@ -163,7 +185,7 @@ class RootSearch:
 
     def _clear_bracket(self) -> tuple[float, float]:
         """The first two neighbours on opposite sides, among the bounds and the clear points."""
-        kept = sorted(x for x in self.points if x in self._bounds or self._is_clear(x))
+        kept = sorted(filter(self._is_sure, self.points))
         for among in (kept, sorted(self.points)):
             for low, high in pairwise(among):
                 if (self._gap(low)[0] > 0) != (self._gap(high)[0] > 0):
@@ -187,6 +209,9 @@ class RootSearch:
         error = math.sqrt(self._target * (1 - self._target) / count)
         wanted = normal.inv_cdf(self._target)
         return normal.inv_cdf(rate) - wanted, error / normal.pdf(wanted)
+
+    def _is_sure(self, x: float) -> bool:
+        return x in self._bounds or self._is_clear(x)
 
     def _is_clear(self, x: float) -> bool:
         gap, error = self._gap(x)

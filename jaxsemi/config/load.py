@@ -122,14 +122,18 @@ def _read(path: Path) -> dict[str, Any]:
 def _dotted(table: Any, is_scenario: bool = False) -> Any:
     """TOML reads an unquoted `noise.reversion = [...]` as nested tables; this undoes that.
 
-    In a scenario, a table that names its `kind` is one value.
+    In a scenario, a table that names its `kind`, or gives a value a name, is one value.
     """
     if not isinstance(table, Mapping):
         return [_dotted(row, True) for row in table] if isinstance(table, list) else table
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        if isinstance(value, Mapping) and not (is_scenario and "kind" in value):
+        if isinstance(value, Mapping) and not (is_scenario and _is_one_value(value)):
             flat |= {f"{key}.{rest}": item for rest, item in _dotted(value, is_scenario).items()}
         else:
             flat[key] = value
     return flat
+
+
+def _is_one_value(table: Mapping[str, Any]) -> bool:
+    return "kind" in table or table.keys() == {"name", "value"}

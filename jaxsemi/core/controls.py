@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from jaxsemi.core.errors import InputError
-from jaxsemi.core.tracing.array_api import ArrayLike, namespace
+from jaxsemi.core.tracing.array_api import ArrayLike, namespace, require_real
 
 CONTROL = "control_variate"
 """They are stored as `control_variate[0]`, `control_variate[1]` and so on."""
@@ -22,10 +22,10 @@ def as_vector(controls: Any) -> ArrayLike | None:
     if controls is None:
         return None
     try:
-        return namespace(controls).asarray(controls, float).ravel()
+        return require_real(namespace(controls).asarray(controls), "a control variate").ravel()
     except (TypeError, ValueError):
         raise InputError(
-            "control variates must be numbers or arrays, or a list or dict of them, "
+            "control variates must be real numbers or arrays, or a list or dict of them, "
             f"not this {type(controls).__name__}"
         ) from None
 

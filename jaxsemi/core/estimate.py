@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxsemi.core.errors import InputError
-from jaxsemi.core.tracing.array_api import ArrayLike, namespace
+from jaxsemi.core.tracing.array_api import ArrayLike, namespace, require_real
 
 
 class Estimate(NamedTuple):
@@ -129,11 +129,13 @@ def _flat(values: Any, keys: list[Any]) -> ArrayLike:
     try:
         if keys and set(keys) <= set(_keys(values)):
             xp = namespace(chosen := [values[key] for key in keys])
-            return xp.concatenate([xp.asarray(value, float).ravel() for value in chosen])
+            return xp.concatenate([_real(value, xp).ravel() for value in chosen])
         is_labelled = keys and str in map(type, _keys(values))
         if values is None or isinstance(values, str | Mapping) or is_labelled:
             raise TypeError
-        array = namespace(values).asarray(values, float)
+        array = _real(values, namespace(values))
+    except InputError:
+        raise
     except (TypeError, ValueError):
         wanted = f", or a dict with the keys {', '.join(map(str, keys))}" if keys else ""
         names = ", ".join(map(str, _keys(values)))
@@ -143,6 +145,10 @@ def _flat(values: Any, keys: list[Any]) -> ArrayLike:
             f"not this {type(values).__name__}{advice if names else ''}"
         ) from None
     return array.ravel() if array.ndim > 1 else array
+
+
+def _real(values: Any, xp: Any) -> ArrayLike:
+    return require_real(xp.asarray(values), "an estimate or its truth")
 
 
 def _matched(array: ArrayLike, pattern: ArrayLike, keys: list[Any], part: str) -> ArrayLike:

@@ -12,6 +12,7 @@ from jaxsemi.core.errors import InputError
 from jaxsemi.core.parameters.component import Component, parameter, same_as
 from jaxsemi.core.parameters.functions import FromFunction
 from jaxsemi.core.parameters.given import Given
+from jaxsemi.core.tracing.array_api import require_real
 from jaxsemi.core.tracing.arrays import ArrayLike, is_traced, known, refuse_if, safe_sqrt
 from jaxsemi.noise.jumps import CompoundPoisson, Jumps
 from jaxsemi.noise.path import BYTES_PER_CELL, Drive, ExactPath
@@ -30,7 +31,7 @@ class GivenPath(eqx.Module):
         return 2 * BYTES_PER_CELL * math.prod(self.shape)
 
     def __call__(self, key: PRNGKeyArray) -> Float[Array, "periods samples"]:
-        increments = jnp.asarray(self.noise.increments(key, *self.shape), float)
+        increments = require_real(jnp.asarray(self.noise.increments(key, *self.shape)), "the noise")
         if increments.shape not in (self.shape, (math.prod(self.shape),)):
             raise InputError(
                 f"noise: its increments have shape {increments.shape}; return one for each cell, "

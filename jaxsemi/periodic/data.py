@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxsemi.core.errors import InputError
+from jaxsemi.core.tracing.array_api import require_real
 from jaxsemi.core.tracing.arrays import ArrayLike, bucket, pad_to
 from jaxsemi.periodic.bases import Basis
 
@@ -151,7 +152,9 @@ class PeriodicEstimate(eqx.Module):
     @classmethod
     def of(cls, estimate: Any) -> "PeriodicEstimate":
         """From whatever an estimator returned."""
-        return estimate if isinstance(estimate, cls) else cls(jnp.asarray(estimate))
+        if isinstance(estimate, cls):
+            return estimate
+        return cls(require_real(jnp.asarray(estimate), "the estimate"))
 
     @property
     def coefficients(self) -> Float[Array, " width"]:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxsemi.core.errors import InputError
+from jaxsemi.core.tracing.array_api import require_real
 from jaxsemi.core.tracing.arrays import ArrayLike, matmul, pad_to
 from jaxsemi.core.user.code import call_for_user
 from jaxsemi.periodic.bases import angular_frequencies, midpoints, quarter_turns
@@ -114,7 +115,8 @@ class CurveLoss(Loss):
         width = len(self.error(estimate))
         fitted = matmul(estimate.coefficients, self.basis[:width])
         times = jnp.asarray(midpoints(len(self.curve)))
-        loss = jnp.asarray(call_for_user(self.function, fitted, self.curve, times), float)
+        loss = jnp.asarray(call_for_user(self.function, fitted, self.curve, times))
+        loss = require_real(loss, "the value of loss_function")
         if loss.shape:
             raise InputError(
                 f"loss_function must return one number, not an array of shape {loss.shape}; "

@@ -1,7 +1,6 @@
 """A table for a paper, as a fragment of LaTeX, Markdown or HTML."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +8,7 @@ from jaxsemi.core.errors import InputError
 from jaxsemi.core.files import write_file, writing_to
 from jaxsemi.report.overview import cautions
 from jaxsemi.report.tables import FigureTable, arranged, excerpt_for
-from jaxsemi.report.terminal import paragraph, table_text
+from jaxsemi.report.terminal import table_text
 from jaxsemi.results.findings import Findings
 from jaxsemi.results.presentation import TableLayout
 
@@ -33,16 +32,15 @@ class Table:
     """
 
     body: FigureTable
-    notes: Sequence[str]
-    """What the errors are, and any failures and caveats of the figures shown."""
+    """Its notes say what the errors are, and give any failures and caveats of the figures shown."""
     layout: TableLayout
 
     @classmethod
     def of(cls, result: Findings, layout: TableLayout) -> "Table":
         excerpt = excerpt_for(result, layout)
-        body, notes = arranged(excerpt, layout)
+        body = arranged(excerpt, layout)
         arms = {(item.row.cell, item.row.estimator) for item in excerpt.items}
-        return cls(body, [*notes, *cautions(result, arms)], layout)
+        return cls(replace(body, notes=[*body.notes, *cautions(result, arms)]), layout)
 
     def latex(self, label: str = "") -> str:
         r"""A `tabular` that needs booktabs; with a caption, in a `table` with this `\label`."""
@@ -60,8 +58,7 @@ class Table:
 
     def text(self) -> str:
         """Plain text in columns."""
-        notes = "\n".join(map(paragraph, self.notes))
-        return f"{table_text(self.body)}\n\n{notes}".rstrip() + "\n"
+        return table_text(self.body) + "\n"
 
     def frame(self) -> "pd.DataFrame":
         """The same rows and columns, with each figure as text."""

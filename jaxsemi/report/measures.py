@@ -53,6 +53,7 @@ INTERVALS = (*COVERAGES, *MISSES, *_WIDTHS, "missing_intervals")
 _BIASES = ("bias", "relative_bias", "mean_estimate")
 ACCURACY = (*_BIASES, "empirical_se", "rmse", "median_absolute_error")
 RATES = (*TESTS, *COVERAGES, *MISSES)
+PROPORTIONS = (*RATES, "relative_bias", "relative_se_error")
 COUNTS = ("failures", "missing_intervals")
 _MAIN = ("bias", "empirical_se", "model_se", "coverage", "interval_width", "risk_ratio")
 

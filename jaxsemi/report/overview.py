@@ -68,23 +68,21 @@ def glance(result: Findings) -> tuple[str, list[FigureTable], list[str]]:
     """For a terminal or a notebook: a heading, the tables, and the sentences to go below them."""
     title, settings = heading(result), result.outline.report
     found: list[FigureTable] = []
-    about: list[str] = []
     rows = []
     for layout in () if settings.tables else settings.table.values():
         with suppress(InputError):  # Writing the report says what is wrong with it.
             excerpt = excerpt_for(result, layout)
-            table, notes = arranged(excerpt, layout)
-            found, about = [*found, table], about + notes
+            found.append(arranged(excerpt, layout))
             rows += [item.row for item in excerpt.items]
     if not found:
         title += ", ± one Monte Carlo standard error"
-        rows, found, about = _usual_tables(result)
-    sentences = [*dict.fromkeys(about), *remarks(result), *messages(result)]
+        rows, found = _usual_tables(result)
+    sentences = [*remarks(result), *messages(result)]
     sentences += [*_others(result, {row.measure for row in rows}), note(result)]
     return title, found + beside_published(result), list(filter(None, sentences))
 
 
-def _usual_tables(result: Findings) -> tuple[list[Row], list[FigureTable], list[str]]:
+def _usual_tables(result: Findings) -> tuple[list[Row], list[FigureTable]]:
     """The measures in `report.tables`; by default the main ones, as far as they fit on a screen."""
     groups, drawn, outline = by_stem(result), curves(result), result.outline
     known = {*groups, *(row.measure for family in groups.values() for row in family)}
@@ -106,10 +104,13 @@ def _usual_tables(result: Findings) -> tuple[list[Row], list[FigureTable], list[
         chosen = {x: chosen[x] for n, x in enumerate(chosen) if n < count or x in asked}
     rows = [row for family in chosen.values() for row in family]
     found = tables(result, rows, together)
-    if named or not (hidden := sum(len(table.rows[MOST_ROWS:]) for table in found)):
-        return rows, found, []
-    found = [replace(table, rows=table.rows[:MOST_ROWS]) for table in found]
-    return rows, found, [f"{hidden:,} more rows are not shown."]
+    return rows, found if named else list(map(_shortened, found))
+
+
+def _shortened(table: FigureTable) -> FigureTable:
+    hidden = len(table.rows[MOST_ROWS:])
+    notes = [f"{hidden:,} more rows are not shown."] if hidden else []
+    return replace(table, rows=table.rows[:MOST_ROWS], notes=notes)
 
 
 def _others(result: Findings, shown: set[str]) -> list[str]:

@@ -1,14 +1,14 @@
 """Figures arranged in rows and columns, for every format to write in its own way."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from jaxsemi.core.errors import at_key, unknown
+from jaxsemi.core.errors import InputError, at_key, unknown
 from jaxsemi.report.digits import Digits, decimal_places
 from jaxsemi.report.excerpts import ESTIMATOR, MEASURE, Excerpt
 from jaxsemi.report.labels import grid_labels, printable
-from jaxsemi.report.measures import COUNTS, NAMES, main_measures, stem
+from jaxsemi.report.measures import COUNTS, NAMES, PROPORTIONS, main_measures, stem
 from jaxsemi.results.findings import Findings
 from jaxsemi.results.presentation import TableLayout
 from jaxsemi.results.summary import Row
@@ -25,6 +25,8 @@ class FigureTable:
     """How many of the columns are labels."""
     above: Sequence[Sequence[str]] = ()
     """Rows of outer headers, outermost first, with an entry for every column."""
+    notes: Sequence[str] = ()
+    """Sentences that go straight below it."""
 
     def split(self, most: int) -> Iterator["FigureTable"]:
         """Tables of at most so many columns of figures, each with all the labels."""
@@ -91,18 +93,19 @@ def excerpt_for(result: Findings, layout: TableLayout) -> Excerpt:
     return Excerpt.of(result, layout, layout.measures or main_measures(result), names)
 
 
-def arranged(excerpt: Excerpt, layout: TableLayout) -> tuple[FigureTable, list[str]]:
+def arranged(excerpt: Excerpt, layout: TableLayout) -> FigureTable:
     """A paper's table, with the same decimal places down each measure, and a note on its errors."""
     measures = {key[0]: items for key, items in excerpt.groups([MEASURE]).items()}
     digits = layout.digits
     given = digits if isinstance(digits, dict) else dict.fromkeys(measures, digits)
-    for key, names in (("digits", given), ("percent", layout.percent)):
+    percent = _in_percent(layout, measures)
+    for key, names in (("digits", given), ("percent", percent)):
         for name in set(names) - set(measures):
             with at_key(key):
                 raise unknown("measure of this table", name, measures)
 
     def scaled(row: Row) -> tuple[float, float]:
-        scale = 100 if stem(row.measure) in layout.percent else 1
+        scale = 100 if stem(row.measure) in percent else 1
         return scale * row.value, scale * row.mcse
 
     figures = {name: [scaled(item.row) for item in items] for name, items in measures.items()}
@@ -122,15 +125,23 @@ def arranged(excerpt: Excerpt, layout: TableLayout) -> tuple[FigureTable, list[s
             error="" if is_bare else found.error, in_parentheses=layout.errors == "parentheses"
         )
 
-    marked = {f"{MEASURE}={n}": f"{excerpt.text(MEASURE, n)} (%)" for n in layout.percent}
+    marked = {f"{MEASURE}={n}": f"{excerpt.text(MEASURE, n)} (%)" for n in percent}
     excerpt = replace(excerpt, labels={**excerpt.labels, **marked})
     body = pivot(excerpt, layout.rows, layout.columns, write)
     title = printable(layout.caption) or body.title
     # A caption takes the place of a title such as "Coverage (%)", the only sign of the unit.
-    unit = (
-        ["The figures are percentages."] if layout.percent and body.title not in ("", title) else []
-    )
-    return replace(body, title=title), unit + _about_errors(excerpt, layout, errors)
+    unit = ["The figures are percentages."] if percent and body.title not in ("", title) else []
+    return replace(body, title=title, notes=unit + _about_errors(excerpt, layout, errors))
+
+
+def _in_percent(layout: TableLayout, measures: Iterable[str]) -> Sequence[str]:
+    """The measures that the layout lists, or with `percent=True` those that are proportions."""
+    if not isinstance(layout.percent, bool):
+        return layout.percent
+    found = [name for name in measures if name in PROPORTIONS and layout.percent]
+    if layout.percent and not found:
+        raise InputError("percent: the table has no rate or relative error; list the measures")
+    return found
 
 
 def worst_cases(result: Findings, rows: Sequence[Row]) -> FigureTable:

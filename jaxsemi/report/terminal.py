@@ -4,6 +4,7 @@ import math
 import shutil
 import sys
 import textwrap
+from collections.abc import Sequence
 
 from jaxsemi.report.columns import aligned
 from jaxsemi.report.overview import glance
@@ -26,15 +27,16 @@ def terminal_width() -> float:
 def summary_text(result: Findings, width: float = math.inf) -> str:
     """The heading, the tables, then what to keep in mind while reading them."""
     heading, tables, sentences = glance(result)
-    parts = [heading, *(table_text(table, width) for table in tables)]
-    if sentences:
-        parts.append("\n".join(paragraph(text, width) for text in sentences))
-    return "\n\n".join(parts)
+    return with_notes(
+        "\n\n".join([heading, *(table_text(x, width) for x in tables)]), sentences, width
+    )
 
 
-def paragraph(text: str, width: float = math.inf) -> str:
+def with_notes(text: str, notes: Sequence[str], width: float = math.inf) -> str:
+    """The text, and after a blank line each note, wrapped."""
     longest = int(min(width, PROSE_WIDTH))
-    return textwrap.fill(text, longest, break_long_words=False, break_on_hyphens=False)
+    wrapper = textwrap.TextWrapper(longest, break_long_words=False, break_on_hyphens=False)
+    return "\n".join([text, "", *map(wrapper.fill, notes)]) if notes else text
 
 
 def table_text(table: FigureTable, width: float = math.inf) -> str:
@@ -43,7 +45,7 @@ def table_text(table: FigureTable, width: float = math.inf) -> str:
         text = "\n\n".join(map(_block, table.split(most)))
         if max(map(len, text.splitlines())) <= width:
             break
-    return f"{table.title}\n{text}" if table.title else text
+    return with_notes(f"{table.title}\n{text}" if table.title else text, table.notes, width)
 
 
 def _block(table: FigureTable) -> str:

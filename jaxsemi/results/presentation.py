@@ -32,7 +32,9 @@ class TableLayout(Component):
     errors: Literal["parentheses", "plus-minus", "none"] = parameter(
         "parentheses", help="How to write the Monte Carlo standard errors."
     )
-    percent: tuple[str, ...] = parameter((), help="The measures to give as percentages.")
+    percent: bool | tuple[str, ...] = parameter(
+        (), help="The measures to give as percentages; if true, all rates and relative errors."
+    )
     long: bool = parameter(False, help="In LaTeX, a longtable, which may cross pages.")
 
 

@@ -14,6 +14,7 @@ import jax
 from jaxsemi.core.errors import InputError, at_key, located, unknown
 from jaxsemi.core.parameters import paths
 from jaxsemi.core.parameters.component import Component, Declaration, declarations
+from jaxsemi.core.parameters.values import Word
 from jaxsemi.core.protocols import Estimator, Model
 from jaxsemi.core.scores import loss_among
 from jaxsemi.core.user.code import blaming_user_code
@@ -24,6 +25,12 @@ from jaxsemi.results.outline import GridPoint, axis_paths
 Grid = Mapping[str, Sequence[Any]]
 MOST_CELLS = 10_000
 _NEW_ESTIMATOR = re.compile(r"estimators\.([^.*]+)(\.kind)?")
+
+
+class Named(Word):
+    """The name that a user gave to a value on the grid. Results show the name alone."""
+
+    value: Any
 
 
 @dataclass(frozen=True)
@@ -76,7 +83,9 @@ class Cell:
         grouped: dict[str | None, dict[str, Any]] = {}
         for path, value in changes.items():
             for name, rest in self.owners(path, added):
-                grouped.setdefault(name, {})[rest] = value
+                grouped.setdefault(name, {})[rest] = (
+                    value.value if isinstance(value, Named) else value
+                )
         model = paths.replace(self.model, grouped.pop(None)) if None in grouped else self.model
         estimators = dict(self.estimators)
         for name, inner in grouped.items():

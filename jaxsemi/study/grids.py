@@ -10,8 +10,36 @@ from jaxsemi.core.errors import InputError, located, unknown
 from jaxsemi.core.parameters.component import REQUIRED, declarations
 from jaxsemi.core.parameters.paths import describe
 from jaxsemi.core.parameters.registry import find_kind, function_member
-from jaxsemi.results.outline import GridPoint
-from jaxsemi.study.cells import Cell, first_point
+from jaxsemi.results.outline import GridPoint, axis_paths
+from jaxsemi.study.cells import Cell, Named, first_point
+
+
+def with_names(grid: Any) -> Any:
+    """The grid with a `Named` for each value in a dict of them, or in a table `{name, value}`."""
+    if not isinstance(grid, Mapping):
+        return grid
+    axes = dict(grid)
+    for axis, values in grid.items():
+        if isinstance(values, Mapping):
+            if len(axis_paths(axis)) > 1:
+                raise InputError(f"grid: {axis}: only the values of a single path can have names")
+            axes[axis] = [{"name": name, "value": value} for name, value in values.items()]
+    return {axis: _read_names(values) for axis, values in axes.items()}
+
+
+def _read_names(given: Any) -> Any:
+    if isinstance(given, Mapping) and given.keys() == {"name", "value"}:
+        named = Named(given["name"])
+        named.value = given["value"]
+        return named
+    return type(given)(map(_read_names, given)) if type(given) in (list, tuple) else given
+
+
+def written_out(values: Any) -> Any:
+    """An axis as a config gives it, from which `with_names` makes it again."""
+    if isinstance(values, Named):
+        return {"name": str(values), "value": describe(values.value)}
+    return list(map(written_out, values)) if isinstance(values, list | tuple) else describe(values)
 
 
 def scenarios_in(grid: Any) -> list[Mapping[str, Any]] | None:
@@ -36,10 +64,12 @@ def as_axis(scenarios: list[Mapping[str, Any]], base: Cell) -> dict[str, Any]:
 def first_values(grid: Any) -> Mapping[str, Any]:
     """Each path's value in the first cell, as far as a grid that is not yet checked shows it."""
     if scenarios := scenarios_in(grid):
-        return scenarios[0]
-    axes = grid.items() if isinstance(grid, Mapping) else ()
-    lists = {axis: list(row) for axis, row in axes if hasattr(row, "__len__")}
-    return first_point({axis: row for axis, row in lists.items() if isinstance(axis, str)})
+        first = {path: _read_names(value) for path, value in scenarios[0].items()}
+    else:
+        axes = with_names(grid).items() if isinstance(grid, Mapping) else ()
+        lists = {axis: list(row) for axis, row in axes if hasattr(row, "__len__")}
+        first = first_point({axis: row for axis, row in lists.items() if isinstance(axis, str)})
+    return {path: x.value if isinstance(x, Named) else x for path, x in first.items()}
 
 
 def completed(family: Any, given: Any, values: Mapping[str, Any], *prefixes: str) -> Any:

@@ -47,7 +47,7 @@ class Result(Findings):
             labels: new text for a factor, for a value, or for one written as "n=10".
             digits: decimal places, or a dict of them by measure; by default as the errors allow.
             errors: "parentheses", as in 0.049 (0.003); "plus-minus"; or "none".
-            percent: the measures to give as percentages.
+            percent: the measures to give as percentages; if True, all rates and relative errors.
             caption: with one, LaTeX's table floats.
             math: text between two $ signs is TeX's mathematics.
             long: in LaTeX, a longtable, which may cross pages.

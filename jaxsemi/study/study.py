@@ -25,7 +25,15 @@ from jaxsemi.results.samples import Arm
 from jaxsemi.study.cells import Cell, expand, grid_paths, grid_without
 from jaxsemi.study.device.devices import find_devices
 from jaxsemi.study.device.trial import NO_GRADIENT
-from jaxsemi.study.grids import as_axis, completed, first_values, null_cells, scenarios_in
+from jaxsemi.study.grids import (
+    as_axis,
+    completed,
+    first_values,
+    null_cells,
+    scenarios_in,
+    with_names,
+    written_out,
+)
 from jaxsemi.study.plan import Plan, Precision
 from jaxsemi.study.replay import Replay, replay
 from jaxsemi.study.result import Result
@@ -126,10 +134,10 @@ class Study(Component):
                 prefixes = "estimators.*.", f"estimators.{name}."
                 with at_key(f"estimators.{name}"):
                     self.estimators[name] = completed(Estimator, given, first, *prefixes)
-        vars(self)["grid"] = {} if scenarios else self.grid
+        vars(self)["grid"] = {} if scenarios else with_names(self.grid)
         super().__post_init__()
         if scenarios:
-            vars(self)["grid"] = as_axis(scenarios, Cell(self.model, self.estimators))
+            vars(self)["grid"] = with_names(as_axis(scenarios, Cell(self.model, self.estimators)))
 
     def __check_init__(self) -> None:
         if not self.estimators:
@@ -230,6 +238,7 @@ class Study(Component):
     def config(self) -> dict[str, Any]:
         """The config that gives this study, with every default written out."""
         config = paths.describe(self)
+        config["grid"] = {axis: written_out(values) for axis, values in self.grid.items()}
         for key in config["model"].keys() & config.keys():
             default = paths.describe(declarations(Study)[key].default)
             if key not in SHARED_KEYS or config[key] != default:

@@ -39,6 +39,15 @@ def test_an_error_stands_in_parentheses_and_scales_with_a_percentage(result):
     assert frame.loc["a", "Coverage (%)"] == f"{100 * row.value:.1f} ({100 * row.mcse:.1f})"
 
 
+def test_percent_true_scales_the_rates_alone(result):
+    def text(percent):
+        return result.table(["bias", "coverage"], percent=percent).text()
+
+    assert text(True) == text("coverage") != text(False) == text(())
+    with pytest.raises(js.InputError, match="list the measures"):
+        result.table("bias", percent=True)
+
+
 def test_a_caption_does_not_hide_that_figures_are_percentages(result):
     assert "Coverage (%)" in result.table("coverage", percent="coverage").text()
     assert "are percentages" in result.table("coverage", percent="coverage", caption="A").latex()

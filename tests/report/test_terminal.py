@@ -106,3 +106,11 @@ def test_errors_are_counted_over_the_cells_and_shown_as_text(made_up):
     assert "(4 times, first in replication 3 where size = 10): <b>No root</b> at 0.5" in text
     assert "and no more often in 1 other cell;" in text
     assert "&lt;b&gt;No root" in result._repr_html_()
+
+
+def test_a_note_stands_below_its_own_table(made_up):
+    first = {"measures": "coverage", "percent": True, "caption": "First"}
+    tables = {"a": first, "b": {"measures": "bias", "caption": "Second"}}
+    result = made_up(grid={"size": [10, 40]}, report={"table": tables})
+    for text in repr(result), result._repr_html_():
+        assert text.index("First") < text.index("are percentages") < text.index("Second")

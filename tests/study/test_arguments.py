@@ -9,6 +9,7 @@ import scipy.stats
 
 import jaxsemi as js
 from jaxsemi import stats
+from jaxsemi.config.load import from_config
 
 NORMAL, SCIPYS_NORMAL = stats.norm(), scipy.stats.norm()
 
@@ -86,3 +87,26 @@ def test_an_argument_that_is_no_parameter_is_explained():
         study({"shifts": [[1, 2]]})
     with pytest.raises(js.InputError, match=message):
         study({}).set({"shifts": [1, 2]})
+
+
+def test_values_on_a_grid_may_have_names(tmp_path):
+    def shifted(key, move):
+        return move(js.uniform(key)), None
+
+    named = study({"move": {"up": lambda u: u + 1, "down": lambda u: u - 1}}, shifted)
+    named.run(out=tmp_path)
+    result = js.open_result(tmp_path)
+    assert_means(result, [1.5, -0.5])
+    assert list(result.summary.move.unique()) == ["up", "down"]
+    assert "up" not in result.table("mean_estimate", where={"move": "down"}).text()
+    with pytest.raises(js.InputError, match="another design"):
+        study({"move": {"up": lambda u: u + 2, "down": lambda u: u - 1}}, shifted).run(out=tmp_path)
+
+
+def test_names_on_a_grid_outlast_a_config():
+    grid = {"noise.reversion": {"slow": 0.1, "quick": 10}, "noise.diffusion": [1.0]}
+    first = js.Study(js.PeriodicModel(), {"d5": js.Projection(5)}, grid)
+    scenarios = first.set({"grid": [cell.point for cell in first.cells]})
+    for again in from_config(first.config()), from_config(scenarios.config()):
+        assert [cell.model.noise.reversion for cell in again.cells] == [0.1, 10]
+        assert str(again.cells[1]) == 'noise.reversion = "quick", noise.diffusion = 1.0'

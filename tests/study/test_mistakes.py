@@ -10,6 +10,7 @@ import pytest
 from jax.random import fold_in, normal, split
 
 import jaxsemi as js
+from jaxsemi.core.estimate import entries
 from jaxsemi.study.device.trial import Trial
 from tests.checks import assert_figures, figures
 
@@ -211,3 +212,37 @@ def test_one_p_value_for_several_estimates():
     )
     with pytest.raises(js.InputError, match="for a joint test"):
         Trial.prepare(study.cells[0], {})
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        lambda x: jnp.fft.fft(x)[1],
+        lambda x: {"sum": 1j * x.sum()},
+        lambda x: js.Estimate(x.sum(), (0j + x.var()) ** 0.5),
+    ],
+)
+def test_a_complex_estimate_is_refused(estimator):
+    model = lambda key: (js.normal(key, 3), None)  # noqa: E731
+    with pytest.raises(js.InputError, match="is complex, and must be real"):
+        Trial.prepare(js.Study(model, {"it": estimator}).cells[0], {})
+    with pytest.raises(js.InputError, match="is complex, and must be real"):
+        entries(np.fft.fft([1, 2, 4])[1], 0.0)
+
+
+def test_a_complex_signal_or_measure_is_refused():
+    with pytest.raises(js.InputError, match="the signal is complex"):
+        js.SignalFunction(lambda t: jnp.exp(1j * t))
+    study = js.Study(js.PeriodicModel(), {"waves": lambda data: jnp.fft.fft(data.coefficients)})
+    with pytest.raises(js.InputError, match="the estimate is complex"):
+        Trial.prepare(study.cells[0], {})
+
+    class Phase(js.Model):
+        def simulate(self, key):
+            return js.normal(key)
+
+        def measure(self, estimate):
+            return {"loss": estimate**2}
+
+    with pytest.raises(js.InputError, match="the measure 'loss' is complex"):
+        Trial.prepare(js.Study(Phase(), {"it": lambda x: jnp.exp(1j * x)}).cells[0], {})

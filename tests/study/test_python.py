@@ -131,6 +131,13 @@ def test_errors_and_warnings_are_counted_and_stored(tmp_path):
         study.replay(first, jit=False)
 
 
+def test_an_estimator_that_only_raises_stops_the_study_unless_it_works_in_some_cell():
+    with pytest.raises(InputError, match=r"estimators.it: all of its first \d{3} .*no attribute"):
+        run(lambda x: x.maen(), replications=10**6)
+    study = js.Study(in_numpy, {"it": js.python(lambda x: x[5])}, {"n": [2, 12]}, 150)
+    assert {cell for cell, _, _ in study.run().failures()} == {0}
+
+
 def test_a_dead_worker_fails_one_call_alone():
     fatal = in_numpy(np.random.default_rng([0, 23, 0]))[0][0]
     crashing = js.python(lambda x: os._exit(1) if x[0] == fatal else x[0])

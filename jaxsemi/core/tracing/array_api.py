@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from jaxsemi.core.errors import InputError
+
 ArrayLike = Any
 """A NumPy or JAX array, or a scalar: whichever `namespace` chose."""
 
@@ -25,6 +27,16 @@ def is_traced(*trees: Any) -> bool:
 def namespace(*trees: Any) -> ModuleType:
     """`numpy`, unless a leaf is traced: then `jax.numpy`."""
     return sys.modules["jax.numpy"] if is_traced(*trees) else np
+
+
+def require_real(array: ArrayLike, what: str) -> ArrayLike:
+    """The array in floating point. A complex one is refused, where a cast would only warn."""
+    if np.iscomplexobj(array):
+        raise InputError(
+            f"{what} is complex, and must be real; take its .real or its abs(), "
+            "or give its two parts separately"
+        )
+    return array.astype(float)
 
 
 def matmul(left: ArrayLike, right: ArrayLike) -> ArrayLike:

@@ -13,6 +13,7 @@ from jaxsemi.core.errors import InputError, located
 from jaxsemi.core.formula import Formula
 from jaxsemi.core.parameters.component import Component, parameter
 from jaxsemi.core.parameters.values import Vector
+from jaxsemi.core.tracing.array_api import require_real
 from jaxsemi.core.tracing.arrays import ArrayLike, is_traced, namespace, pad_to, power_of_two
 from jaxsemi.core.tracing.closure import Closure
 from jaxsemi.core.tracing.internals import precision
@@ -156,7 +157,8 @@ class SignalFunction(Signal):
 
     def __call__(self, times: np.ndarray) -> ArrayLike:
         def values(times: ArrayLike) -> ArrayLike:
-            return jnp.vectorize(lambda t: jnp.asarray(self.function(t), float))(times)
+            found = jnp.vectorize(lambda t: jnp.asarray(self.function(t)))(times)
+            return require_real(found, "the signal")
 
         try:
             with blaming_user_code():

@@ -22,6 +22,7 @@ from jaxsemi.core.performance import EstimandModel
 from jaxsemi.core.prepared import prepare_estimator, prepare_model
 from jaxsemi.core.protocols import Simulation
 from jaxsemi.core.scores import Measures, as_columns, loss_among, measures_of, with_failure
+from jaxsemi.core.tracing.array_api import require_real
 from jaxsemi.core.tracing.arrays import ArrayLike, collecting_refusals, is_traced, on_host
 from jaxsemi.core.tracing.closure import Closure, Signature, Trace, arrays_in, digest_of
 from jaxsemi.core.user.code import blaming_user_code, is_user_defined
@@ -152,7 +153,7 @@ class Procedure(eqx.Module):
             is_ours = isinstance(estimate, Test) and not self.has_user_model
             given = measures_of(entries(estimate, None)) if is_ours else model.measure(estimate)
         for name, value in given.items():
-            value = jnp.asarray(value, float)
+            value = require_real(jnp.asarray(value), f"the measure {name!r}")
             label = f"{name.removesuffix('[]')}[]" if value.ndim else name
             measures[label] = value.ravel() if value.ndim else value
         if self.loss not in measures and not (is_ours or isinstance(model, EstimandModel)):

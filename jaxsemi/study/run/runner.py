@@ -18,6 +18,7 @@ from jaxsemi.results.findings import Findings
 from jaxsemi.results.outline import Outline
 from jaxsemi.results.samples import Arm, Samples, first_of, merge, require_room, row_count, span
 from jaxsemi.study.plan import Plan
+from jaxsemi.study.python.failures import require_some_estimate
 from jaxsemi.study.run.at_once import describe_run, require_measure, summing
 from jaxsemi.study.run.engines import Compiled, Engine, LocalEngine, arm_digests
 from jaxsemi.study.run.schedule import Job, Jobs, Work, divide_work, gaps
@@ -186,6 +187,7 @@ class Runner:
         if not any(self._chunks):
             require_measure(self._plan, chunk)
         self._chunks.append(chunk)
+        require_some_estimate(self._plan, self._chunks)
         self._computed += row_count(chunk)
         for arm, columns in chunk.items():
             self._held[arm].append(span(columns))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jaxsemi.report.labels import grid_labels, printable
 from jaxsemi.report.tables import FigureTable
-from jaxsemi.report.terminal import paragraph, table_text
+from jaxsemi.report.terminal import table_text
 from jaxsemi.study.solving.search import Point
 from jaxsemi.study.study import Study
 
@@ -109,8 +109,14 @@ class Solved:
             rows.append([*where, printable(each.estimator), *answer, f"{spent:,}"])
         headers = [*labels, "estimator", self.path, "95% interval", "replications"]
         title = f"Where {self.solutions[0].measure} reaches {self.study.solve.target:g}"
-        table = FigureTable(printable(title), list(map(printable, headers)), rows, len(headers) - 1)
-        return "\n\n".join([table_text(table), "\n".join(map(paragraph, self.notes))]).rstrip()
+        table = FigureTable(
+            printable(title),
+            list(map(printable, headers)),
+            rows,
+            len(headers) - 1,
+            notes=self.notes,
+        )
+        return table_text(table)
 
     def _by_path(self, each: list[Any]) -> dict[str, Any]:
         return {self.path: each[0] if len(each) == 1 else each}

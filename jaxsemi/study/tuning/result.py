@@ -9,7 +9,7 @@ from jaxsemi.core.parameters.trees import in_short, is_tree
 from jaxsemi.core.protocols import Statistic
 from jaxsemi.report.labels import label, printable
 from jaxsemi.report.tables import FigureTable
-from jaxsemi.report.terminal import paragraph, table_text
+from jaxsemi.report.terminal import table_text
 from jaxsemi.results.outline import GridPoint
 from jaxsemi.study.result import Result
 from jaxsemi.study.study import Study
@@ -187,8 +187,7 @@ class TunedCells:
     def __repr__(self) -> str:
         columns = {printable(name): list(map(shown, x)) for name, x in self.columns().items()}
         rows = list(zip(*columns.values(), strict=True))
-        text = table_text(FigureTable("", list(columns), rows, len(self.paths)))
-        return "\n\n".join([text, "\n".join(map(paragraph, self.notes))]).rstrip()
+        return table_text(FigureTable("", list(columns), rows, len(self.paths), notes=self.notes))
 
     def _points(self) -> list[dict[str, Any]]:
         firsts = (each.study.cells[0].point for each in self.cells)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from jaxsemi.report.digits import Digits
 from jaxsemi.report.labels import grid_labels, printable
 from jaxsemi.report.tables import FigureTable
-from jaxsemi.report.terminal import paragraph, table_text
+from jaxsemi.report.terminal import table_text, with_notes
 from jaxsemi.study.result import Result
 from jaxsemi.study.tuning.figures import objective_in_words
 from jaxsemi.study.tuning.problem import sign_of
@@ -46,7 +46,7 @@ def tuning_text(tuned: Tuned | TunedCells) -> str:
         labels = grid_labels(study.outline()).items()
         point = ", ".join(f"{path} = {column[tuned.worst_cell]}" for path, column in labels)
         notes.insert(0, f"The worst cell has {point}.")
-    return "\n\n".join([*parts, "\n".join(map(paragraph, notes))]).rstrip()
+    return with_notes("\n\n".join(parts), notes)
 
 
 def plot_tuning(tuned: Tuned | TunedCells) -> Figure:

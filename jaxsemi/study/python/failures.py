@@ -1,0 +1,38 @@
+"""Stopping a study early when an estimator in plain Python does nothing but raise."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from jaxsemi.core.errors import InputError
+from jaxsemi.results.samples import TEXTS, Samples
+from jaxsemi.study.plan import Plan
+
+TRIES, TRIES_IN_A_CELL = 100, 10
+"""How often an estimator may raise before its first estimate: in all, and in every cell."""
+
+
+def require_some_estimate(plan: Plan, chunks: Sequence[Samples]) -> None:
+    """Refuse an estimator that has raised in all these replications, if they are enough to tell."""
+    enough = max(math.ceil(TRIES / len(plan.cells)), TRIES_IN_A_CELL)
+    for name in plan.cells[0].estimators if plan.python_arms and plan.replications > enough else ():
+        counts = _counts_if_all_raised(name, chunks)
+        if all(counts[cell] >= enough for cell in range(len(plan.cells))):
+            first = next(chunk[0, name] for chunk in chunks if (0, name) in chunk)
+            raise InputError(
+                f"estimators.{name}: all of its first {counts.total():,} replications failed "
+                f"({first[TEXTS[0]][0]}); mend that, or leave it out. For the traceback, replay "
+                f"replication {first['replication'][0]} with jit=False, or with --no-jit"
+            )
+
+
+def _counts_if_all_raised(name: str, chunks: Sequence[Samples]) -> Counter[int]:
+    """The estimator's replications in each cell; none, if any of them raised nothing."""
+    counts = Counter[int]()
+    for chunk in chunks:
+        for (cell, estimator), columns in chunk.items():
+            if estimator == name:
+                if TEXTS[0] not in columns or not all(columns[TEXTS[0]]):
+                    return Counter()
+                counts[cell] += len(columns["failed"])
+    return counts

@@ -6,13 +6,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
 from jaxsemi import __version__
 from jaxsemi.core.files import Occupied, refuse_to_overwrite, replacing, writing_to
 from jaxsemi.core.formats import as_csv, as_json
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 RECORD, FIGURE = "fit.json", "fit.png"
@@ -22,7 +21,7 @@ USUAL_FILES = ["fitted.csv", FIGURE, RECORD]
 def save_fit(
     folder: str | Path,
     record: Mapping[str, Any],
-    tables: Mapping[str, pd.DataFrame],
+    tables: "Mapping[str, pd.DataFrame]",
     figure: "Figure",
     source: Path | None = None,
 ) -> Path:

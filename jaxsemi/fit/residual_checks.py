@@ -95,7 +95,7 @@ class ResidualChecks(NamedTuple):
             change = f"the s.d. varies {shown.size:.1f}-fold {shown.where} ({_chance(shown)})"
             advice = if_changing if left.found else "the forecasts allow for that"
             second = f"the variance changes: {change}; {advice}."
-        return [first, second]
+        return [f"Residuals: {first}", f"Residuals: {second}"]
 
     def record(self) -> dict[str, Any]:
         """For `fit.json`."""
@@ -104,6 +104,8 @@ class ResidualChecks(NamedTuple):
 
     def draw(self, in_time: "Axes", by_lag: "Axes", times: Any) -> None:
         """The standardised errors with their spread, and their autocorrelations."""
+        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
         errors = self.standardised
         shown = np.abs(errors) > 4
         shown[:: 1 + len(shown) // _MOST_POINTS] = True
@@ -115,6 +117,9 @@ class ResidualChecks(NamedTuple):
         limits = np.outer(np.append(spreads, spreads[-1]), [-2, 2])
         in_time.step(times[edges], limits, where="post", color="C0", linewidth=1)
         in_time.set_title("Standardised residuals (blue: ±2 s.d.)", loc="left", y=1)
+        if times.dtype.kind == "M":  # The panel is narrow.
+            in_time.xaxis.set_major_locator(ticks := AutoDateLocator(minticks=3, maxticks=6))
+            in_time.xaxis.set_major_formatter(ConciseDateFormatter(ticks))
         lags = np.arange(1, len(self.by_chance) + 1)
         by_lag.fill_between(lags, -self.by_chance, self.by_chance, color="0.9")
         width = min(4, 120 / len(lags))

@@ -7,11 +7,10 @@ Phase 0 is where users expect it: at multiples of a numeric period, at midnight,
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from datetime import timedelta, tzinfo
-from typing import Any
+from datetime import datetime, timedelta, tzinfo
+from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from jaxsemi.core.durations import SECONDS, count_and_unit
 from jaxsemi.core.errors import InputError
@@ -19,7 +18,10 @@ from jaxsemi.series.times import Times
 
 _DAY = SECONDS["day"]
 _MONTHS = {"mo": 1, "month": 1, "q": 3, "quarter": 3, "y": 12, "yr": 12, "year": 12}
-_A_MONDAY = pd.Timestamp("1970-01-05")
+_LONGEST_STEPS = {"min": 0.04, "h": 0.9, "d": 6, "w": 27, "mo": 88, "q": 360, "y": math.inf}
+"""In days: the steps up to which a period with no unit was probably meant in each."""
+_MONTH_STARTS = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
+_A_MONDAY = datetime(1970, 1, 5)
 
 
 @dataclass(frozen=True)
@@ -65,22 +67,20 @@ class FixedPeriod(Period):
     """A duration. It follows the local clock if it fits into days, and elapsed time otherwise."""
 
     seconds: float
-    origin: pd.Timestamp
+    origin: datetime
 
     def _cycles(self, times: Times) -> np.ndarray:
         since = _reading(times, self.seconds) - self.origin
-        return np.asarray(since / pd.Timedelta(seconds=1)) / self.seconds
+        return np.asarray(since / timedelta(seconds=1)) / self.seconds
 
     def phase_name(self, phase: float) -> str:
         elapsed = phase * self.seconds
-        if self.seconds <= 60:
-            return f"{elapsed:.3g} s"
         if self.seconds <= 3600:
-            return f"{elapsed / 60:.3g} min"
+            return f"{elapsed:.3g} s" if self.seconds <= 60 else f"{elapsed / 60:.3g} min"
         days, minutes = divmod(round(elapsed / 60), 1440)
         clock = f"{minutes // 60:02}:{minutes % 60:02}"
         if self.seconds == 7 * _DAY:
-            return f"{(_A_MONDAY + timedelta(days)).day_name()[:3]} {clock}"
+            return f"{_A_MONDAY + timedelta(days):%a} {clock}"
         return clock if self.seconds <= _DAY else f"day {days + 1} {clock}"
 
 
@@ -91,28 +91,23 @@ class CalendarPeriod(Period):
     months: int
     origin: int
     """In months since January 1970."""
-    unit: str
+    unit: Literal["M", "Y"]
     """`M` makes months equally long, as monthly data need; `Y` keeps the days of a year equal."""
 
     def _cycles(self, times: Times) -> np.ndarray:
         clock = times.clock.to_numpy()
         whole = clock.astype(f"datetime64[{self.unit}]")
-        following = whole + np.ones((), f"timedelta64[{self.unit}]")
-        start, end = whole.astype(clock.dtype), following.astype(clock.dtype)
-        units = whole.astype(np.int64) + (clock - start) / (end - start)
+        length = (whole + np.timedelta64(1, self.unit)).astype(clock.dtype) - whole
+        units = whole.astype(np.int64) + (clock - whole) / length
         return (units * _MONTHS["y" if self.unit == "Y" else "mo"] - self.origin) / self.months
 
     def phase_name(self, phase: float) -> str:
         years, months = divmod(phase * self.months + 1e-9, 12)
-        if self.unit == "Y":
-            date = pd.Timestamp(2001, 1, 1) + timedelta(months / 12 * 365)
-        else:
-            date = pd.Timestamp(2001, int(months) + 1, 1)
-            date += timedelta(months % 1 * date.days_in_month)
-        if self.months < 12:
-            return f"day {date.day_of_year}"
+        starts = np.linspace(0, 365, 13) if self.unit == "Y" else _MONTH_STARTS
+        days = float(np.interp(months, range(13), starts))
+        date = datetime(2001, 1, 1) + timedelta(days)
         year = f", year {years + 1:.0f}" if self.months > 12 else ""
-        return f"{date.day} {date.month_name()}{year}"
+        return f"day {int(days) + 1}" if self.months < 12 else f"{date.day} {date:%B}{year}"
 
 
 def period_for(period: float | str | timedelta, times: Times) -> Period:
@@ -124,7 +119,7 @@ def period_for(period: float | str | timedelta, times: Times) -> Period:
     (array([0.25, 1.75]), '18:00')
     """
     if isinstance(period, timedelta | np.timedelta64):
-        period = f"{pd.Timedelta(period).total_seconds():.15g}s"
+        period = f"{period / np.timedelta64(1, 's'):.15g}s"
     text = str(period).strip()
     count, unit = count_and_unit(text)
     if not 0 < count < math.inf or unit not in ("", *SECONDS, *_MONTHS):
@@ -132,42 +127,33 @@ def period_for(period: float | str | timedelta, times: Times) -> Period:
             f"period {text!r} is not understood; give a positive number in the unit of the times, "
             "or one with a unit: 30s, 15min, 1h, 1d, 1w, 1mo, 1y; or give none, to search for it"
         )
+    if unit and not times.dated:
+        raise InputError(
+            f"period {text!r} needs dates, and the times are numbers such as {times.name(0)}; give "
+            "it as a number in their unit (a year is 1 in years, 365.25 in days; a day is 86400 "
+            "in seconds)"
+        )
     if not times.dated:
-        if unit:
-            raise InputError(
-                f"period {text!r} needs dates, and the times are numbers such as {times.name(0)}; "
-                "give it as a number in their unit (a year is 1 in years, 365.25 in days; a day is "
-                "86400 in seconds)"
-            )
         return NumericPeriod(text, None, count, math.floor(times.ticks[0] / count + 1e-9) * count)
     if not unit:
         step = np.median(np.diff(times.clock.unique()) / np.timedelta64(1, "D"))
-        unit = ("min", "h", "d", "w", "mo", "q", "y")[
-            np.searchsorted([0.04, 0.9, 6, 27, 88, 360], step)
-        ]
-        raise InputError(
-            f"the times are dates, so period {text!r} needs a unit, as in {text}{unit}"
-        )
-    zone = times.zone if times.in_one_zone else None
-    if unit in _MONTHS:
-        return _calendar_period(text, zone, count * _MONTHS[unit], times.clock)
-    seconds = count * SECONDS[unit]
-    first = _reading(times[:1], seconds)[0]
-    passed = (first - _A_MONDAY.as_unit("s")).total_seconds() % seconds
-    return FixedPeriod(text, zone, seconds, first - timedelta(seconds=passed))
+        likely = next(name for name, days in _LONGEST_STEPS.items() if not step > days)
+        raise InputError(f"the times are dates, so {text!r} needs a unit, as in {text}{likely}")
+    zone, first = times.zone if times.in_one_zone else None, times.clock[0]
+    if unit in SECONDS:
+        seconds = count * SECONDS[unit]
+        first = _reading(times[:1], seconds)[0]
+        passed = (first - _A_MONDAY).total_seconds() % seconds
+        return FixedPeriod(text, zone, seconds, first - timedelta(seconds=passed))
+    if (months := round(count * _MONTHS[unit])) != count * _MONTHS[unit]:
+        raise InputError(f"period {text!r} is not a whole number of months; give it in days")
+    origin = (12 * (first.year - 1970) + first.month - 1) // months * months
+    monthly = np.ptp(times.clock.day) <= 3 or months % 12
+    return CalendarPeriod(text, zone, months, origin, "M" if monthly else "Y")
 
 
-def _reading(times: Times, seconds: float) -> pd.DatetimeIndex:
+def _reading(times: Times, seconds: float) -> Any:
     """A tide does not change with the clocks; a day, its parts and its multiples do."""
     if times.zone is None or _DAY % seconds == 0 or seconds % _DAY == 0:
         return times.clock
     return times.instants.tz_convert(None)
-
-
-def _calendar_period(text: str, zone: tzinfo | None, months: float, clock: pd.Index) -> Period:
-    if months != round(months):
-        raise InputError(f"period {text!r} is not a whole number of months; give it in days")
-    first = int(clock[:1].to_numpy().astype("datetime64[M]").astype(np.int64)[0])
-    monthly = np.ptp(clock.day) <= 3 or months % 12
-    months = round(months)
-    return CalendarPeriod(text, zone, months, first // months * months, "M" if monthly else "Y")

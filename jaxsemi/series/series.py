@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from jaxsemi.core.errors import InputError
 from jaxsemi.series.times import Times
@@ -41,7 +40,7 @@ class TimeSeries:
     time_name: str = "time"
     value_name: str = "value"
     source: Path | None = None
-    index: pd.Index | None = None
+    index: Any = None
     """The index of the user's pandas object, into which `rows` point."""
     hints: tuple[str, ...] = ()
     """Other ways to read the file, which may be what the user meant."""
@@ -71,24 +70,17 @@ class TimeSeries:
     @property
     def notes(self) -> list[str]:
         """Sentences for the summary of a fit."""
-        if not (repeats := self.repeats.sum()):
-            return [*self.remarks, *self.hints]
-        copies = self.copies.sum()
+        repeats, copies = self.repeats.sum(), self.copies.sum()
         kept = (
             f"Kept all {len(self):,} rows at {len(self) - repeats:,} distinct times: "
             f"{copies:,} repeat a time with the same value, and {repeats - copies:,} with another."
         )
-        return [*self.remarks, *self.hints, kept]
+        return [*self.remarks, *self.hints, *([kept] if repeats else [])]
 
     @property
     def timed(self) -> bool:
         """False if the times only count the rows."""
         return self.time_name != ROW
-
-    @property
-    def from_pandas(self) -> bool:
-        """Whether the user gave pandas objects, and so expects them back."""
-        return self.index is not None
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -102,8 +94,9 @@ class TimeSeries:
     def noting(self, *remarks: str) -> Self:
         return replace(self, remarks=(*self.remarks, *remarks))
 
-    def row_name(self, position: int) -> str:
-        return f"{'line' if self.source else 'position'} {self.rows[position]}"
+    def row_name(self, chosen: Any) -> str:
+        """Where one observation stands in the file or the array, or where several do."""
+        return f"{'line' if self.source else 'position'} {listed(np.ravel(self.rows[chosen]))}"
 
     def require(self, needed: int, purpose: str = "a fit") -> None:
         """Refuse a series that is too short, or constant."""
@@ -124,14 +117,13 @@ class TimeSeries:
 
     def tidied(self) -> Self:
         """Without its incomplete rows, and sorted. Equal times are sorted by value."""
-        series = self._without(~np.isfinite(self.times.ticks) | self.times.clock.isna(), "time")
+        series = self._without(~np.isfinite(np.asarray(self.times.clock)), "time")
         series = series._without(np.isnan(series.values), "value")
         series._refuse(np.isinf(series.values), "the value is infinite; remove it")
-        if series.errors is not None:
-            series = series._without(np.isnan(series.errors), "measurement error")
-        if series.errors is not None:
-            usable = np.isfinite(series.errors) & (series.errors > 0)
-            series._refuse(~usable, "a measurement error must be positive; correct or remove it")
+        if (errors := series.errors) is not None:
+            unusable = np.isinf(errors) | (errors <= 0)
+            series._refuse(unusable, "a measurement error must be positive; correct or remove it")
+            series = series._without(np.isnan(errors), "measurement error")
         steps = np.diff(series.times.ticks)
         if (steps > 0).all():
             return series
@@ -141,9 +133,8 @@ class TimeSeries:
     def _without(self, missing: np.ndarray, what: str) -> Self:
         if not missing.any():
             return self
-        places = f"{'line' if self.source else 'position'} {listed(self.rows[missing])}"
-        note = f"Skipped {counted(int(missing.sum()), 'row')} with a missing {what} ({places})."
-        return self[~missing].noting(note)
+        note = f"Skipped {counted(missing.sum(), 'row')} with a missing {what}"
+        return self[~missing].noting(f"{note} ({self.row_name(missing)}).")
 
     def _refuse(self, bad: np.ndarray, reason: str) -> None:
         if bad.any():

@@ -1,11 +1,12 @@
 """Even spacing, for lags: which rows are one step apart, and which times come next."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.tseries.offsets import BDay, CDay, Day
 
 from jaxsemi.core.durations import SECONDS
 from jaxsemi.core.errors import InputError
@@ -24,8 +25,19 @@ class Spacing:
     """The step, such as `1 month`."""
     steps: np.ndarray
     """The steps from each row to the next."""
-    ahead: Callable[[int], pd.Index]
-    """The times of so many steps after the last."""
+    last: Any
+    step: Any
+    """A number, a duration or an offset of the calendar, to add to the `last` time."""
+    shifts: tuple[pd.DateOffset, ...] = ()
+    """What then moves a date to its day of the month, and off a weekend."""
+    zone: Any = None
+    """The zone whose clock those dates read."""
+
+    def ahead(self, count: int) -> pd.Index:
+        """The times of so many steps after the last."""
+        later = pd.Index([self.last + self.step * k for k in range(1, count + 1)])
+        later, summer = sum(self.shifts, later), np.ones(count, bool)
+        return later.tz_localize(self.zone, summer, "shift_forward") if self.zone else later
 
     @cached_property
     def linked(self) -> np.ndarray:
@@ -67,15 +79,23 @@ def evenly_spaced(series: TimeSeries) -> tuple[TimeSeries, Spacing]:
 
 def usual_spacing(times: Times) -> Spacing:
     """The way of counting steps that links the most rows, or the first on a tie."""
-    return max(_candidates(times), key=lambda candidate: candidate.linked.sum())
+    if not times.dated:
+        step, steps = _usual_step(np.diff(times.ticks))
+        return Spacing(f"{step:.6g}", steps, times.clock[-1], step)
+    clock, zone = times.clock, times.zone if times.in_one_zone else None
+    days = (clock[1:] - clock[:-1]).min() / pd.Timedelta(days=1)
+    ways = (
+        _by_months(clock, zone) if days >= 24 else None,
+        _by_duration(clock, zone) if days > 0 else None,
+        _by_duration(times.instants, None) if days <= 0 or times.zone is not None else None,
+        _by_business_days(clock, zone) if days >= 0.75 else None,
+    )
+    return max(filter(None, ways), key=lambda way: way.linked.sum())
 
 
 def _without_copies(series: TimeSeries) -> TimeSeries:
     times, repeats = series.times, series.repeats
-    if not repeats.any():
-        return series
-    differ = repeats & ~series.copies
-    if differ.any():
+    if (differ := repeats & ~series.copies).any():
         first = int(differ.argmax())
         advice = "remove one, choose a series with --where, or add a column to --time"
         if times.dated and times.zone is None and _clocks_went_back(times.clock[1:][repeats]):
@@ -85,40 +105,12 @@ def _without_copies(series: TimeSeries) -> TimeSeries:
             f"({series.row_name(first)} and {series.row_name(first + 1)}), and lags need one value "
             f"for each time; {advice}"
         )
-    return series.without_copies()
+    return series.without_copies() if repeats.any() else series
 
 
 def _clocks_went_back(repeated: pd.DatetimeIndex) -> bool:
     at_night = (repeated.hour <= 3) | (repeated.hour == 23)
     return bool(at_night.all() and len(repeated.normalize().unique()) <= len(set(repeated.year)))
-
-
-def _candidates(times: Times) -> Iterator[Spacing]:
-    if not times.dated:
-        step, steps = _usual_step(np.diff(times.ticks))
-        yield Spacing(f"{step:.6g}", steps, lambda count: times.clock[-1] + step * _first(count))
-        return
-    clock = times.clock
-    least = (clock[1:] - clock[:-1]).min()
-    if least >= pd.Timedelta(days=24):
-        yield from _by_months(times)
-    if least > pd.Timedelta(0):
-        yield _by_duration(clock, lambda later: _zoned(later, times))
-    if least <= pd.Timedelta(0) or times.zone is not None:
-        yield _by_duration(times.instants, lambda later: later)
-    if least >= pd.Timedelta(hours=18):
-        yield from _by_business_days(times)
-
-
-def _first(count: int) -> pd.Index:
-    return pd.Index(np.arange(1, count + 1))
-
-
-def _zoned(clock: pd.DatetimeIndex, times: Times) -> pd.DatetimeIndex:
-    if not times.in_one_zone:
-        return clock
-    summer = np.ones(len(clock), bool)
-    return clock.tz_localize(times.zone, ambiguous=summer, nonexistent="shift_forward")
 
 
 def _usual_step(lengths: np.ndarray) -> tuple[float, np.ndarray]:
@@ -131,51 +123,41 @@ def _usual_step(lengths: np.ndarray) -> tuple[float, np.ndarray]:
     return step, lengths / step
 
 
-def _by_duration(readings: pd.DatetimeIndex, finish: Callable[[pd.Index], pd.Index]) -> Spacing:
+def _by_duration(readings: pd.DatetimeIndex, zone: Any) -> Spacing:
     ticks, steps = _usual_step(np.diff(readings.asi8))
     step = pd.Timedelta(round(ticks), readings.unit)
     seconds = step.total_seconds()
     unit = next((unit for unit in _UNITS if not seconds % SECONDS[unit]), None)
     name = counted(int(seconds // SECONDS[unit]), unit) if unit else f"{seconds:.6g} seconds"
-    return Spacing(name, steps, lambda count: finish(readings[-1] + step * _first(count)))
+    return Spacing(name, steps, readings[-1], step, (), zone)
 
 
-def _by_months(times: Times) -> Iterator[Spacing]:
+def _by_months(clock: pd.DatetimeIndex, zone: Any) -> Spacing | None:
     """Dates that keep to one part of the month, give or take a weekend."""
-    clock = times.clock
     to_end = clock.days_in_month - clock.day
     lengths = np.diff(clock.year * 12 + clock.month)
     if min(np.ptp(clock.day), np.ptp(to_end)) > 4 or not lengths.all():
-        return
+        return None
     months = int(np.bincount(lengths).argmax())
-
-    def ahead(count: int) -> pd.Index:
-        # The usual day, counted from whichever end of the month is the steadier.
-        from_end = np.bincount(to_end).max() > np.bincount(clock.day).max()
-        days = -to_end.to_numpy() if from_end else clock.day.to_numpy()
-        usual = pd.Series(days).mode()[0]
-        starts = clock[-1:].to_numpy().astype("datetime64[M]") + months * np.arange(1, count + 1)
-        later = (starts + from_end).astype("datetime64[D]") + usual - 1
-        if np.ptp(days) and (clock.day_of_week < 5).all():
-            later = np.busday_offset(later, 0, "forward" if days.mean() > usual else "backward")
-        return _zoned(pd.DatetimeIndex(later) + (clock[-1] - clock[-1].normalize()), times)
-
+    # The usual day, counted from whichever end of the month is the steadier.
+    from_end = np.bincount(to_end).max() > np.bincount(clock.day).max()
+    days = pd.Series(-to_end if from_end else clock.day - 1)
+    shifts: tuple[pd.DateOffset, ...] = (Day(usual := days.mode()[0]),)
+    if np.ptp(days) and (clock.day_of_week < 5).all():
+        onwards = BDay(1 if days.mean() > usual else -1)
+        shifts += (-onwards, onwards)
     name = {3: "1 quarter", 12: "1 year"}.get(months, counted(months, "month"))
     # Months are counted exactly: eleven of them are not a year.
     steps = np.where(lengths % months, lengths // months + 0.5, lengths / months)
-    yield Spacing(name, steps, ahead)
+    step = pd.DateOffset(months=months, day=31 if from_end else 1)
+    return Spacing(name, steps, clock[-1].as_unit("us"), step, shifts, zone)
 
 
-def _by_business_days(times: Times) -> Iterator[Spacing]:
+def _by_business_days(clock: pd.DatetimeIndex, zone: Any) -> Spacing | None:
     """Days of a week that has one or two days off."""
-    clock = times.clock
     working = np.bincount(clock.day_of_week, minlength=7) > 0
     days = clock.to_numpy().astype("datetime64[D]")
     if working.sum() not in (5, 6) or np.ptp(days) < np.timedelta64(14, "D"):
-        return
-
-    def ahead(count: int) -> pd.Index:
-        later = np.busday_offset(days[-1], _first(count), weekmask=working)
-        return _zoned(clock[-1] + pd.TimedeltaIndex(later - days[-1]), times)
-
-    yield Spacing("1 business day", np.busday_count(days[:-1], days[1:], working), ahead)
+        return None
+    steps, step = np.busday_count(days[:-1], days[1:], working), CDay(weekmask=tuple(working))
+    return Spacing("1 business day", steps, clock[-1], step, (), zone)

@@ -6,24 +6,35 @@ from typing import Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 
 from jaxsemi.core.errors import InputError, unknown
-from jaxsemi.series.parsing.cells import present
-from jaxsemi.series.parsing.dates import parse_dates
 from jaxsemi.series.wording import time_name
 
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+
+def as_column(given: Any) -> Any:
+    """Numbers as a float64 array, with NaN where one is missing; all else as a pandas Index."""
+    if not hasattr(given, "to_numpy") and (array := np.atleast_1d(given)).dtype.kind in "biuf":
+        return np.ma.filled(array.astype(np.float64), np.nan)
+    import pandas as pd  # Importing it takes several times as long as a fit to plain numbers.
+
+    index = pd.Index(given if np.ndim(given) else np.atleast_1d(given))
+    if isinstance(index, pd.CategoricalIndex):
+        index = index.astype(index.categories.dtype)
+    if isinstance(index.dtype, pd.ArrowDtype):
+        index = pd.Index(index.array.__arrow_array__().to_pandas())
+    kind = pd.api.types.infer_dtype(index)
+    if kind in ("boolean", "integer", "floating", "mixed-integer-float", "decimal", "empty"):
+        return index.to_numpy(np.float64, na_value=np.nan)
+    return index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
 
 
 @dataclass(frozen=True)
 class Times:
-    """Float64 numbers, or dates. The two views differ only where a zone or an offset is known."""
+    """An array of numbers, or an index of dates. The views differ only with a zone or an offset."""
 
-    instants: pd.Index
+    instants: Any
     """For order and elapsed time."""
-    clock: pd.Index
+    clock: Any
     """What the local clock showed, with no zone: for the phase of a day, a week or a year."""
 
     @classmethod
@@ -31,33 +42,21 @@ class Times:
         """From numbers, dates, pandas periods, durations (as seconds) or text."""
         if isinstance(given, cls):
             return given
-        if np.ndim(given) > 1:
-            raise InputError(f"the times must be one-dimensional, not of shape {np.shape(given)}")
-        given = np.asarray(given) if hasattr(given, "device") else given
-        index = pd.Index(given if np.ndim(given) else np.atleast_1d(given))
-        if isinstance(index, pd.MultiIndex):
-            raise InputError("the index has several levels; keep the one that holds the times")
-        if isinstance(index, pd.CategoricalIndex):
-            index = index.astype(index.categories.dtype)
-        if isinstance(index.dtype, pd.ArrowDtype):
-            index = pd.Index(pa.array(index).to_pandas())
-        if isinstance(index, pd.PeriodIndex):
-            index = index.to_timestamp()
-        if isinstance(index, pd.TimedeltaIndex):
-            index = index.total_seconds()
-        if pd.api.types.is_numeric_dtype(index):
-            index = pd.Index(index.to_numpy(np.float64, na_value=np.nan))
-            return cls(index, index)
-        if not isinstance(index, pd.DatetimeIndex):
-            if index.inferred_type in _NUMBERS:
-                return cls.of(index.astype(np.float64))
-            instants, clock, _ = parse_dates(present(pd.Series(index)))
-            return cls(instants, clock)
-        return cls(index, index.tz_localize(None))
+        if np.ndim(given) > 1 or getattr(given, "nlevels", 1) > 1:
+            raise InputError("the times have several columns or levels; keep the right one")
+        column = as_column(given)
+        if column.dtype.kind == "m":
+            column = column.total_seconds().to_numpy()
+        if column.dtype.kind in "fM":
+            return cls(column, column.tz_localize(None) if column.dtype.kind == "M" else column)
+        from jaxsemi.series.parsing import cells, dates
+
+        text = cells.present(column.to_series(range(len(column))))
+        return cls(*dates.parse_dates(text, cells.Conventions()))
 
     @property
     def dated(self) -> bool:
-        return isinstance(self.clock, pd.DatetimeIndex)
+        return self.clock.dtype.kind == "M"
 
     @property
     def zone(self) -> tzinfo | None:
@@ -69,14 +68,14 @@ class Times:
         return self.zone is not None and self.instants.tz_localize(None).equals(self.clock)
 
     @property
-    def labels(self) -> pd.Index:
+    def labels(self) -> Any:
         """For output: with the zone where there is one, and otherwise as they were written."""
         return self.instants if self.in_one_zone else self.clock
 
     @property
     def ticks(self) -> np.ndarray:
         """The instants as plain numbers: whole ticks of their resolution, for dates."""
-        return self.instants.asi8 if self.dated else self.instants.to_numpy()
+        return self.instants.asi8 if self.dated else self.instants
 
     def __len__(self) -> int:
         return len(self.clock)
@@ -107,13 +106,11 @@ class Times:
 
     def _first_pass(self) -> np.ndarray:
         """For the hour that the clocks repeat: whether a row belongs to its first occurrence."""
-        newest_first = len(self) > 1 and self.clock[0] > self.clock[-1]
-        ticks = self.clock.asi8[::-1] if newest_first else self.clock.asi8
-        if np.count_nonzero(np.diff(ticks) < 0) > len(ticks) / 10:
-            first = ~pd.Index(ticks).duplicated()
-        else:
-            first = np.r_[True, ticks[1:] > np.maximum.accumulate(ticks)[:-1]][: len(ticks)]
-        return first[::-1] if newest_first else first
+        forwards = -1 if len(self) > 1 and self.clock[0] > self.clock[-1] else 1
+        clock = self.clock[::forwards]
+        later = np.append(True, clock.asi8[1:] > np.maximum.accumulate(clock.asi8)[:-1])
+        shuffled = np.count_nonzero(np.diff(clock.asi8) < 0) > len(clock) / 10
+        return (~clock.duplicated() if shuffled else later[: len(clock)])[::forwards]
 
 
 def _find_zone(name: str) -> tzinfo:

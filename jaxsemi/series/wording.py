@@ -1,9 +1,7 @@
 """Counts, times and lists as they appear in notes and messages."""
 
-from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
-
-import pandas as pd
 
 
 def counted(count: int, noun: str) -> str:
@@ -14,7 +12,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(items: Sequence[Any], most: int = 5) -> str:
+def listed(items: Any, most: int = 5) -> str:
     """
     >>> listed(range(10), most=3)
     '0, 1, 2, …'
@@ -25,11 +23,11 @@ def listed(items: Sequence[Any], most: int = 5) -> str:
 def time_name(time: Any) -> str:
     """A time with no more digits than it needs.
 
-    >>> time_name(pd.Timestamp("2024-03-01 17:00")), time_name(1959.0)
+    >>> time_name(datetime(2024, 3, 1, 17)), time_name(1959.0)
     ('2024-03-01 17:00', '1959')
     """
-    if not isinstance(time, pd.Timestamp):
+    if not isinstance(time, datetime):
         return f"{time:.14g}"
-    if time == time.normalize():
+    if time.time() == datetime.min.time():
         return time.date().isoformat()
     return time.isoformat(" ", "auto" if time.second or time.microsecond else "minutes")

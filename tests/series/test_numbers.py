@@ -3,7 +3,7 @@ import pytest
 
 from jaxsemi import InputError
 from jaxsemi.series.arrays import as_series
-from jaxsemi.series.parsing.numbers import suspected_code
+from jaxsemi.series.missing_codes import suspected_code
 
 
 def table(cells, separator):
@@ -99,6 +99,14 @@ def test_measurements_are_not_taken_for_codes():
             "spiky": (20 + normal + 50 * spikes * rng.normal(size=size)).round(3),
         }
         assert not [name for name, values in kinds.items() if suspected_code(values) is not None]
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e25, 1e100])
+def test_a_large_or_small_unit_is_no_code(unit):
+    rng = np.random.default_rng(0)
+    for values in (rng.normal(size=50), rng.normal(2, 1, 50), rng.lognormal(0, 2, 50)) * 5:
+        assert suspected_code(unit * rng.permutation(values)[:40]) is None
+    assert suspected_code(np.append(LEVELS * unit, 1e30 * max(unit, 1))) == 1e30 * max(unit, 1)
 
 
 def test_a_code_inside_the_range_is_seen_by_its_repeats(read):

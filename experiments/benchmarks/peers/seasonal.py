@@ -18,8 +18,9 @@ def autoreg(values: np.ndarray, slots: int) -> Forecaster:
     """A line, a dummy for each slot, and the best by AIC of three sets of lags."""
     choices = [1, 2], [*range(1, 7)], [*range(1, min(slots - 1, 13)), slots - 1, slots, slots + 1]
     fits = (
-        AutoReg(values, lags, "ct", seasonal=True, period=slots, hold_back=slots + 1).fit()
+        AutoReg(values, lags, "ct", True, period=slots, hold_back=max(slots + 1, 6)).fit()
         for lags in choices
+        if len(lags) + 2 * slots + 5 < len(values)
     )
     fit = min(fits, key=lambda fit: fit.aic)
     (level, slope), dummies, weights = np.split(fit.params, [2, slots + 1])

@@ -43,7 +43,7 @@ def _draw_series(axes: Axes, fit: ARFindings, forecast: pd.DataFrame | None) -> 
     series = fit.process.series
     recent = np.count_nonzero(np.cumsum(fit.process.spacing.steps[::-1]) < _SHOWN)
     first = max(len(series) - 1 - max(int(recent), 30), 0)
-    times, values = series.times.clock.to_numpy(), series.values
+    times, values = np.asarray(series.times.clock), series.values
     gaps = np.flatnonzero(~fit.process.spacing.linked[first:]) + 1
     broken = (
         np.insert(times[first:], gaps, times[first:][gaps]),

@@ -6,11 +6,6 @@ from jaxsemi.fit.forecast_tables import forecast_text
 from jaxsemi.report.columns import aligned
 from jaxsemi.report.digits import rounded
 
-_ADVICE = (
-    "try a higher --order, or `fit periodic` for a season",
-    "forecast intervals may be too wide or too narrow, and --transform log may help",
-)
-
 
 def summarise(fit: ARFindings, horizon: int) -> str:
     title = f"Autoregression of order {fit.order} for {fit.process.label}"
@@ -25,7 +20,7 @@ def summarise(fit: ARFindings, horizon: int) -> str:
             f"{'contradict' if test.contradicted else 'do not contradict'} it."
             for name, test in fit.tests.items()
         ),
-        "\n".join(f"Residuals: {sentence}" for sentence in fit.checks.sentences(*_ADVICE)),
+        "\n".join(fit.checks.sentences(*_advice(fit))),
         "\n".join(f"Warning: {warning}" for warning in fit.warnings),
     ]
     if fit.without_drivers:
@@ -37,6 +32,16 @@ def summarise(fit: ARFindings, horizon: int) -> str:
         parts += [f"Forecasts of {name} by {fit.preferred}, with 95% intervals:"]
         parts += [forecast_text(fit.forecast(horizon))]
     return "\n\n".join(filter(None, parts))
+
+
+def _advice(fit: ARFindings) -> tuple[str, str]:
+    """For leftover correlation, and for a variance that changes."""
+    correlated = "try a higher --order, or `fit periodic` for a season"
+    changing, process = "forecast intervals may be too wide or too narrow", fit.process
+    if not process.transform.logarithmic and process.series.values.min() > 0:
+        name = "log-diff" if process.transform.differences else "log"
+        changing += f", and --transform {name} may help"
+    return correlated, changing
 
 
 def _estimates_table(estimation: Estimation) -> str:

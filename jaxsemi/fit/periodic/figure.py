@@ -58,7 +58,7 @@ def draw(fit: PeriodicFindings, forecast: pd.DataFrame | None) -> Figure:
             axes.set_ylabel(fit.series.value_name, parse_math=False)
         if name in "cfr":
             axes.set_xlabel(fit.series.time_name, parse_math=False)
-        if name in "cfr" and fit.series.times.dated:
+        if name in "cf" and fit.series.times.dated:
             axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
     return figure
 

@@ -51,7 +51,7 @@ class PeriodicFindings:
         if self.without_data(cycles).any():
             warnings.warn("some times fall at phases where there are no data", stacklevel=2)
         values = self.solution(cycles)
-        if self.series.from_pandas or isinstance(times, pd.Series | pd.Index):
+        if self.series.index is not None or isinstance(times, pd.Series | pd.Index):
             return pd.Series(values, Times.of(times).instants, name=self.series.value_name)
         return values if np.ndim(times) else values[0]
 

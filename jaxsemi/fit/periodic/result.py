@@ -57,6 +57,6 @@ class PeriodicFit(PeriodicFindings):
             tables["periodogram.csv"] = self.search.periodogram
         if horizon:
             table = self.forecast(horizon)
-            times = Times.of(table.index).instants.rename("time")
+            times = pd.Index(Times.of(table.index).instants, name="time")
             tables["forecast.csv"] = table.set_axis(times).reset_index()
         return save_fit(folder, record(self), tables, self.plot(horizon), self.series.source)

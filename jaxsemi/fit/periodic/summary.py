@@ -95,7 +95,7 @@ def describe(fit: PeriodicFindings) -> str:
     }
     title = f"Periodic fit of {series.value_name}: period {fit.period.text}, method {fit.method}"
     findings = [f"  {name:<10}{text}" for name, text in lines.items()]
-    checks = [f"Residuals: {sentence}" for sentence in fit.checks.sentences(*_ADVICE)]
+    checks = fit.checks.sentences(*_ADVICE)
     return "\n".join([title, *findings, *checks, *_cautions(fit, facts), *fit.series.notes])
 
 

@@ -1,13 +1,13 @@
 """What one cell of a table looks like, and the error that points at one."""
 
 import re
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from jaxsemi.core.errors import InputError
 
@@ -20,17 +20,26 @@ MISSING = frozenset(
 )
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
-_NUMBER = r"""[-+−]? [$€£¥]?
+NUMBER = r"""[-+−]? [$€£¥]?
     ( \d* [.,]? \d+ \.? | \d{1,3} ([.,'’\s] \d{3})+ ([.,] \d+)? | inf | infinity )
     (e [-+]? \d+)? \s? [%$€£¥]?"""
-_MONTH = rf"({'|'.join(MONTHS)})[a-z]*\.?"
+MONTH = rf"({'|'.join(MONTHS)})[a-z]*\.?"
 _DATE = rf"""([a-z]+,?\s)? (
     \d+ [-/.] \d+ ([-/.] \d+)? | \d{{8}} | \d{{4}} [-\s]? [qmw]\d+ | q\d [-\s]? \d{{4}}
-    | (\d+ [a-z]{{0,2}} [-/.\s]*)? {_MONTH} ([-/.,\s]* \d+ [a-z]{{0,2}}){{1,2}} )"""
+    | (\d+ [a-z]{{0,2}} [-/.\s]*)? {MONTH} ([-/.,\s]* \d+ [a-z]{{0,2}}){{1,2}} )"""
 _CLOCK = r"\d+ : \d\d (: \d\d ([.,] \d+)?)? \s? ([ap]m)? \s? ([a-z]{1,4} | [-+] [\d:]+)?"
-_DATUM = re.compile(
-    f"{_NUMBER} | {_DATE} ([t\\s,]+ {_CLOCK})? | {_CLOCK}", re.IGNORECASE | re.VERBOSE
-)
+_DATUM = re.compile(rf"(?ix) {NUMBER} | {_DATE} ([t\s,]+ {_CLOCK})? | {_CLOCK}")
+
+
+@dataclass
+class Conventions:
+    """What is known of how a table's cells are written. Reading them adds to the `notes`."""
+
+    separator: str = ""
+    decimal: str | None = None
+    date_order: str | None = None
+    time_format: str | None = None
+    notes: list[str] = field(default_factory=list)
 
 
 class Look(Enum):
@@ -64,9 +73,7 @@ def plain_name(name: str) -> str:
 def present(cells: pd.Series, codes: tuple[str, ...] = ()) -> pd.Series:
     """Trimmed text, with nothing where it says that the entry is missing."""
     cells = cells.astype("str").str.strip()
-    markers = [*MISSING, *codes]
-    shortest = pc.min(pc.binary_length(pa.array(cells))).as_py() or 0
-    if shortest > max(len(marker.encode()) for marker in markers):  # As timestamps are.
+    if cells.str.len().min() > max(map(len, markers := [*MISSING, *codes])):  # As timestamps are.
         return cells
     missing = cells.isin(markers)
     return cells.mask(missing) if missing.any() else cells

@@ -25,8 +25,8 @@ class Dialect(NamedTuple):
 
     def prepare(self, text: str) -> str:
         if not self.aligned:
-            opening = f'{self.separator} "'
-            return text.replace(opening, f'{self.separator}"') if '"' in text else text
+            mark = self.separator
+            return text.replace(f'{mark} "', f'{mark}"') if '"' in text else text
         held = pa.scalar(text, pa.large_string())
         for pattern, replacement in (r"(?m)^[ \t]+|[ \t]+(# .*)?$", ""), *self.rewrites:
             held = pc.replace_substring_regex(held, pattern, replacement)
@@ -67,12 +67,12 @@ class Head(NamedTuple):
         return found, named and width > 1, clean, named if header else width > 1
 
 
-def choose_dialect(text: str, wanted: Sequence[str]) -> Head:
+def choose_dialect(text: str, wanted: Sequence[str], tabs: bool) -> Head:
     """The best reading of the first lines of a file. On a tie, the earlier dialect wins."""
     tried = [DIALECTS[0], *(dialect for dialect in DIALECTS[1:] if dialect.separator in text)]
     tried += [DIALECTS[-1]] if re.search(r"\S  +\S", text) else []
     heads = []
-    for dialect in tried:
+    for dialect in tried[:1] if tabs else tried:
         rows, lines = split_rows(text, dialect)
         if layout := find_layout(rows, wanted):
             heads.append(Head(dialect, rows, lines, layout))

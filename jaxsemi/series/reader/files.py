@@ -1,16 +1,15 @@
 """Opening a file of any supported format as a table."""
 
-import bz2
-import gzip
-import lzma
+import csv
 import re
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
-from io import BytesIO
+from io import BytesIO, StringIO
+from lzma import LZMAError, LZMAFile
 from pathlib import Path
-from stat import S_ISREG
-from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
@@ -18,30 +17,23 @@ import pyarrow as pa
 
 from jaxsemi.core.errors import InputError, unknown
 from jaxsemi.core.limits import require_memory
-from jaxsemi.series.reader.layout import HEAD, find_layout
-from jaxsemi.series.reader.table import Table, skipped_above
+from jaxsemi.series.reader.table import Table
 from jaxsemi.series.reader.text import read_text
 from jaxsemi.series.wording import listed
 
 _PARQUET, _ZIP, _OLD_WORKBOOK = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_COMPRESSIONS: dict[bytes, Callable[[BytesIO], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-    b"\x28\xb5\x2f\xfd": lambda file: pa.input_stream(file, "zstd"),
-}
+_CODECS = {b"\x1f\x8b\x08": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f": "zstd", b"\xfd7z": "xz"}
 _CLUTTER = re.compile(r"/$|^__MACOSX/|\.DS_Store$")
 _SMALLER = "save just the columns that you need"
-_DAMAGE = OSError, EOFError, RuntimeError, BadZipFile, lzma.LZMAError, zlib.error, pa.ArrowException
+_DAMAGE = OSError, EOFError, RuntimeError, BadZipFile, LZMAError, zlib.error, pa.ArrowException
 
 
 def read_table(path: Path, wanted: Sequence[str], sheet: str | None = None) -> Table:
     """The format is told from the first bytes. `wanted` names help to find the header."""
     try:
-        status = path.stat()
-        if not S_ISREG(status.st_mode):
+        if path.exists() and not path.is_file():
             raise InputError("it cannot be read, as it is a folder or a pipe; name a file")
-        require_memory(5 * status.st_size, "reading it", _SMALLER)
+        require_memory(5 * path.stat().st_size, "reading it", _SMALLER)
         data = _unpacked(path.read_bytes())
         if data.startswith((_ZIP, _OLD_WORKBOOK)):
             return _read_workbook(data, wanted, sheet)
@@ -55,15 +47,14 @@ def read_table(path: Path, wanted: Sequence[str], sheet: str | None = None) -> T
 
 def _unpacked(data: bytes) -> bytes:
     """The contents of a compressed file, or of the one file in a zip that is no workbook."""
-    opener = next((way for start, way in _COMPRESSIONS.items() if data.startswith(start)), None)
-    archive = ZipFile(BytesIO(data)) if data.startswith(_ZIP) else None
-    names = [name for name in archive.namelist() if not _CLUTTER.search(name)] if archive else []
-    if archive and not {"[Content_Types].xml", "mimetype"} & {*names}:
-        if len(names) != 1:
+    file, codec = BytesIO(data), _CODECS.get(data[:3])
+    archive = ZipFile(file) if data.startswith(_ZIP) else None
+    if archive and not {"[Content_Types].xml", "mimetype"} & {*archive.namelist()}:
+        if len(names := [name for name in archive.namelist() if not _CLUTTER.search(name)]) != 1:
             raise InputError(f"it holds {len(names)} files ({listed(names)}); unpack the right one")
         stream = archive.open(names[0])
-    elif opener:
-        stream = opener(BytesIO(data))
+    elif codec:
+        stream = LZMAFile(file) if codec == "xz" else pa.input_stream(file, codec)  # noqa: SIM115
     else:
         return data
     contents = bytearray()
@@ -88,17 +79,19 @@ def _read_workbook(data: bytes, wanted: Sequence[str], sheet: str | None) -> Tab
     try:
         workbook = CalamineWorkbook.from_filelike(BytesIO(data))
         names = workbook.sheet_names
-        if sheet is not None and sheet not in names:
+        if sheet not in (None, *names):
             raise unknown("sheet", sheet, names)
         tables, searched = [], names if sheet is None else [sheet]
         others = f" of {len(names)}; --sheet chooses another" if len(searched) > 1 else ""
         for name in searched:
-            cells = workbook.get_sheet_by_name(name, load_merged_cells=False)
-            rows = cells.to_python(skip_empty_area=False)
-            if table := _sheet_table(rows, wanted, f"sheet {name!r}{others}"):
+            rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
+            writer = csv.writer(text := StringIO(), "unix", delimiter="\t")
+            writer.writerows(map(_as_text, row) for row in rows)
+            with suppress(InputError):  # A sheet may hold no table.
+                table = read_text(text.getvalue().encode(), wanted, tabs=True)
+                tables.append(replace(table, form=f"sheet {name!r}{others}"))
                 if all(map(table.has, wanted)):
-                    return table
-                tables.append(table)
+                    return tables[-1]
     except CalamineError as error:
         raise InputError(f"it cannot be read as a workbook ({error}); save it as CSV") from None
     if not tables:
@@ -106,18 +99,7 @@ def _read_workbook(data: bytes, wanted: Sequence[str], sheet: str | None) -> Tab
     return tables[0]
 
 
-def _sheet_table(entries: list[list[Any]], wanted: Sequence[str], form: str) -> Table | None:
-    rows = [list(map(_as_text, row)) for row in entries]
-    if not (layout := find_layout(rows[:HEAD], wanted)):
-        return None
-    places = pd.RangeIndex(layout.start + 1, len(rows) + 1, name="line")
-    cells = pd.DataFrame(rows[layout.start :], places, range(layout.width), dtype="str")
-    line = None if layout.header is None else layout.header + 1
-    skipped = [number for number, row in enumerate(rows[: layout.start], 1) if any(row)]
-    return Table.of_text(layout.names, cells, form).noting(*skipped_above(skipped, line))
-
-
-def _as_text(entry: Any) -> str:
+def _as_text(entry: object) -> str:
     if isinstance(entry, timedelta):  # Python would write 24:00 as "1 day, 0:00:00".
         return f"{entry // timedelta(hours=1)}:{str(entry).split(':', 1)[1]}"
-    return str(entry).removesuffix(".0")
+    return str(entry).removesuffix(".0").replace("\n", " ")

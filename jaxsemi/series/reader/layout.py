@@ -40,7 +40,8 @@ def find_layout(rows: Sequence[Row], wanted: Sequence[str] = ()) -> Layout | Non
     found = [{row[column] for column in columns if column < len(row)} for row in looks]
     labels = [Look.DATUM not in kinds and bool(kinds - {Look.EMPTY}) for kinds in found]
     first = _first_run(found)
-    header = _named_header(rows, wanted, first)
+    asked, order = set(map(plain_name, wanted)), (*range(first, -1, -1), *range(first, len(rows)))
+    header = next((row for row in order if asked and asked <= {*map(plain_name, rows[row])}), None)
     if header is None:
         header = _fullest_labels(rows, labels, first)
     if header is None:
@@ -52,7 +53,7 @@ def find_layout(rows: Sequence[Row], wanted: Sequence[str] = ()) -> Layout | Non
             break
         start = number + 1 if labels[number] else start
     # In a header of several rows, a column goes by whichever of its names was asked for.
-    asked = set(map(plain_name, wanted)) - set(map(plain_name, rows[header]))
+    asked -= set(map(plain_name, rows[header]))
     names = list(rows[header])
     for row in rows[max(header - 2, 0) : start]:
         for column, name in enumerate(row if len(row) == len(names) else ()):
@@ -77,20 +78,8 @@ def _first_run(found: list[set[Look]]) -> int:
     return next((row for place, row in enumerate(used) if all(clean[place : place + 3])), 0)
 
 
-def _named_header(rows: Sequence[Row], wanted: Sequence[str], first: int) -> int | None:
-    names = {plain_name(name) for name in wanted}
-    if not names:
-        return None
-    above = range(min(first, len(rows) - 1), -1, -1)
-    order = (*above, *range(first + 1, len(rows)))
-    return next((row for row in order if names <= set(map(plain_name, rows[row]))), None)
-
-
 def _fullest_labels(rows: Sequence[Row], labels: list[bool], first: int) -> int | None:
-    last = next((number for number in range(first - 1, -1, -1) if labels[number]), None)
-    if last is None:
-        return None
-    block = [last]
-    while len(block) < 3 and block[0] > 0 and labels[block[0] - 1]:
-        block.insert(0, block[0] - 1)
-    return max(block, key=lambda number: len({cell.strip() for cell in rows[number]} - {""}))
+    """Among the last three of the rows of labels that stand together above the data."""
+    above = [row for row in range(first) if labels[row]][-3:]
+    block = [row for row in above if all(labels[row : above[-1]])]
+    return max(block, key=lambda row: len({*map(str.strip, rows[row])} - {""}), default=None)

@@ -10,16 +10,20 @@ import numpy as np
 import pandas as pd
 
 from jaxsemi.core.errors import InputError, located, unknown
-from jaxsemi.series.parsing.cells import Look, bad_cell, look_of, plain_name
-from jaxsemi.series.parsing.numbers import parse_numbers, suspected_code
+from jaxsemi.series.missing_codes import suspected_code
+from jaxsemi.series.parsing.cells import Conventions, Look, bad_cell, look_of, plain_name, present
+from jaxsemi.series.parsing.dates import ORDERS
+from jaxsemi.series.parsing.numbers import parse_numbers
 from jaxsemi.series.reader.files import read_table
 from jaxsemi.series.reader.table import Table
-from jaxsemi.series.reader.time_columns import holds_dates, part_named, read_times
+from jaxsemi.series.reader.time_columns import holds_dates, is_text, part_named, read_times
 from jaxsemi.series.series import ROW, TimeSeries
 from jaxsemi.series.times import Times
 from jaxsemi.series.wording import counted, listed
 
 Column = str | int
+Codes = tuple[str, ...]
+_NO_NAME = re.compile(r"|none|\s*\d{1,3}\s*|.*\.\..*")
 _TIME_NAMES = ("t", "time", "timestamp", "datetime", "date", "year", "jd", "mjd")
 _TIME_PARTS = ("year,month", "year,quarter", "year,week", "year,month,day", "year,month,day,hour")
 
@@ -70,14 +74,15 @@ def read_series(
     """
     path, value = Path(path), str(value)
     codes = tuple(str(code).strip() for code in ([na] if isinstance(na, str | float | int) else na))
-    time = ",".join(map(str, time)) if isinstance(time, list | tuple) else time
-    time = None if time is None else str(time)
+    time = None if time is None else ",".join(map(str, np.ravel(time)))
     if decimal not in (None, ".", ","):
         raise unknown("decimal mark", decimal, ["'.'", "','"])
+    if date_order not in (None, *ORDERS):
+        raise unknown("date order", date_order, ORDERS)
     with located(path):
         asked = [value, str(sigma or ""), *(time or "").split(","), *(where or {})]
         asked += [end for end in value.split("..") if len(end) > 3]
-        table = read_table(path, [name for name in asked if _is_name(name)], sheet)
+        table = read_table(path, [name for name in asked if not _NO_NAME.fullmatch(name)], sheet)
         for column, wanted in (where or {}).items():
             table = table.where(column, str(wanted))
         if ".." in value and not table.has(value):
@@ -85,93 +90,70 @@ def read_series(
             time = ",".join(table.names[:-1])
         if table.cells.empty:
             raise InputError("it has a header and no rows; check that this is the right file")
-        reader = _Columns(table, decimal, codes)
-        values = reader.values(value)
-        times, time_name = reader.times(time, table.find(value), date_order, time_format)
-        errors = None if sigma is None else reader.values(str(sigma))
-        rows, name = table.cells.index.to_numpy(), str(table[table.find(value)].name)
-        series = TimeSeries(times.in_zone(tz), values, errors, rows, (), time_name, name, path)
-        series = _without_total(series.noting(*table.notes, *reader.notes)).tidied()
+        given = Conventions(table.separator, decimal, date_order, time_format)
+        values, name = _measurements(table, value, given, codes), str(table[table.find(value)].name)
+        columns = [table[column] for column in _time_columns(table, time, table.find(value))]
+        times, time_name = _times(columns, len(values), given, codes)
+        errors = None if sigma is None else _measurements(table, str(sigma), given, codes)
+        rows, notes = table.cells.index.to_numpy(), (*table.notes, *given.notes)
+        series = TimeSeries(times.in_zone(tz), values, errors, rows, notes, time_name, name, path)
+        series = _without_total(series).tidied()
         if not len(series):
             raise InputError(f"no row has both a time and a value in {name!r}; check the columns")
     remarks = (_account(series, table), *series.remarks)
     return replace(series, remarks=remarks, hints=tuple(_hints(series, table)))
 
 
-def _is_name(column: str) -> bool:
-    return column not in ("", "none") and not re.fullmatch(r"\s*\d{1,3}\s*|.*\.\..*", column)
+def _measurements(table: Table, column: str, given: Conventions, codes: Codes) -> np.ndarray:
+    cells = table[table.find(column)]
+    with located(f"in {cells.name!r}"):
+        values = parse_numbers(cells, given, codes)
+        if np.isnan(values).all():
+            raise InputError("every entry is missing; choose another column, or leave it out")
+        if "none" not in codes and (code := suspected_code(values)) is not None:
+            rows = counted(int(np.sum(values == code)), "row")
+            advice = f"add --na {code:.15g} to skip it, or --na none if it is a measurement"
+            complaint = f"looks like a code for a missing value ({rows}); {advice}"
+            raise bad_cell(cells, values == code, complaint)
+    return values
 
 
-class _Columns:
-    """Gives columns their meaning, and gathers the notes on how."""
+def _times(columns: list[pd.Series], rows: int, given: Conventions, na: Codes) -> tuple[Times, str]:
+    if not columns and given.time_format:
+        raise InputError("--time-format needs the column of times; name it with --time")
+    if not columns:
+        return Times.of(np.arange(1, rows + 1)), ROW
+    words = tuple(code for code in na if not code.replace(".", "").isdecimal())
+    columns = [present(cells, words) if is_text(cells) else cells for cells in columns]
+    return read_times(columns, given), ", ".join(str(cells.name) for cells in columns)
 
-    def __init__(self, table: Table, decimal: str | None, codes: tuple[str, ...]) -> None:
-        self.table, self.decimal, self.codes = table, decimal, codes
-        self.notes: list[str] = []
 
-    def numbers(self, cells: pd.Series, codes: tuple[str, ...] = ()) -> np.ndarray:
-        values, notes = parse_numbers(cells, self.decimal, self.table.separator, codes)
-        self.notes += notes
-        return values
+def _time_columns(table: Table, time: str | None, value: int) -> list[int]:
+    if time is None:
+        chosen = _evident_time(table, value)
+    else:
+        names = [time] if table.has(time) else [] if time == "none" else time.split(",")
+        chosen = [table.find(name) for name in names]
+    if value in chosen:
+        raise InputError("the times and the values are the same column; choose two columns")
+    if not (chosen or time) and (labels := _labels(table, (table.names[value],), blocks=True)):
+        advice = f"take one with {labels[1]}; or if they are one, give --time its columns or `none`"
+        raise InputError(f"its rows seem to hold a series for each {labels[0]}: {advice}")
+    return chosen
 
-    def values(self, column: str) -> np.ndarray:
-        cells = self.table[self.table.find(column)]
-        with located(f"in {cells.name!r}"):
-            values = self.numbers(cells, self.codes)
-            if np.isnan(values).all():
-                raise InputError("every entry is missing; choose another column, or leave it out")
-            code = None if "none" in self.codes else suspected_code(values)
-            if code is not None:
-                rows = counted(int(np.sum(values == code)), "row")
-                advice = f"add --na {code:.15g} to skip it, or --na none if it is a measurement"
-                complaint = f"looks like a code for a missing value ({rows}); {advice}"
-                raise bad_cell(cells, values == code, complaint)
-        return values
 
-    def times(
-        self, time: str | None, value: int, order: str | None, form: str | None
-    ) -> tuple[Times, str]:
-        table = self.table
-        if time is None:
-            chosen = self._evident_time(value)
-        elif table.has(time):
-            chosen = [table.find(time)]
-        else:
-            chosen = [] if time == "none" else [table.find(part) for part in time.split(",")]
-        if value in chosen:
-            raise InputError("the times and the values are the same column; choose two columns")
-        if not chosen and form:
-            raise InputError("--time-format needs the column of times; name it with --time")
-        if (
-            not chosen
-            and time is None
-            and (labels := _labels(table, (table.names[value],), blocks=True))
-        ):
-            raise InputError(
-                f"it seems to hold a series for each {labels[0]}: take one with {labels[1]}; or "
-                "if the rows are one series, give --time its columns, or `none`"
-            )
-        if not chosen:
-            return Times.of(np.arange(1, len(table.cells) + 1)), ROW
-        columns = [table[column] for column in chosen]
-        words = tuple(code for code in self.codes if not code.replace(".", "").isdecimal())
-        times, notes = read_times(columns, self.numbers, order, form, words)
-        self.notes += notes
-        return times, ", ".join(str(cells.name) for cells in columns)
-
-    def _evident_time(self, value: int) -> list[int]:
-        """Rows that have times may be out of order or have gaps, whether or not the user says."""
-        table = self.table
-        others = [column for column in range(len(table.names)) if column != value]
-        dated = [column for column in others if holds_dates(table[column])]
-        named = [column for column in others if plain_name(table.names[column]) in _TIME_NAMES]
-        if dated and not table[dated[0]].is_unique:
-            return [dated[0], *(column for column in named if column not in dated)][:2]
-        by_name = {plain_name(table.names[column]): column for column in others}
-        splits = [names.split(",") for names in _TIME_PARTS]
-        choices = [[column] for column in (*dated, *named)]
-        choices += [[by_name[name] for name in names] for names in splits if {*names} <= {*by_name}]
-        return next((chosen for chosen in choices if not table.cells.duplicated(chosen).any()), [])
+def _evident_time(table: Table, value: int) -> list[int]:
+    """Rows that have times may be out of order or have gaps, whether or not the user says."""
+    others = {place: plain_name(name) for place, name in enumerate(table.names) if place != value}
+    dated = [column for column in others if holds_dates(table[column])]
+    named = [column for column in others if others[column] in _TIME_NAMES]
+    if dated and not table[dated[0]].is_unique:
+        return [dated[0], *(column for column in named if column not in dated)][:2]
+    by_name = {name: column for column, name in others.items()}
+    splits = [names.split(",") for names in _TIME_PARTS]
+    choices = [[column] for column in (*dated, *named)]
+    choices += [[by_name[name] for name in names] for names in splits if {*names} <= {*by_name}]
+    return next((chosen for chosen in choices if not table.cells.duplicated(chosen).any()), [])
 
 
 def _without_total(series: TimeSeries) -> TimeSeries:
@@ -205,29 +187,22 @@ def _hints(series: TimeSeries, table: Table) -> list[str]:
 
 
 def _labels(table: Table, used: tuple[str, ...], blocks: bool) -> tuple[str, str] | None:
-    """A column that may tell several series apart, and the option that takes the first.
-
-    With `blocks`, it must be words in long runs, or go with a column that counts up for each.
-    """
+    """A column that may tell several series apart, and the option that takes the first."""
     others = [table[column] for column, name in enumerate(table.names) if name not in used]
     for cells in others:
         labels, levels = pd.factorize(cells)
-        if not 1 < len(levels) < len(cells) or (
-            blocks and np.median(np.bincount(labels + 1)[1:]) < 5
-        ):
-            continue
-        in_runs = np.count_nonzero(np.diff(labels)) < len(levels)
-        worded = in_runs and all(look_of(str(level)) is Look.WORD for level in levels[:2])
-        counted_up = (_counts_up(other, labels) for other in others if other is not cells)
-        if not blocks or (not part_named(cells) and (worded or any(counted_up))):
+        if 1 < len(levels) < len(cells) and (not blocks or _in_blocks(cells, labels, others)):
             column = str(cells.name).removeprefix("column ")
             return f"{cells.name!r} ({listed(levels)})", f"--where {column}={levels[0]}"
     return None
 
 
-def _counts_up(cells: pd.Series, labels: np.ndarray) -> bool:
-    numbers = pd.to_numeric(cells, errors="coerce")
-    return (
-        not numbers.is_unique
-        and (numbers.groupby(labels).diff() > 0).sum() == len(cells) - labels.max() - 1
-    )
+def _in_blocks(cells: pd.Series, labels: np.ndarray, others: list[pd.Series]) -> bool:
+    """Whether labels are words in long runs, or go with a column that counts up for each."""
+    if part_named(cells) or np.median(np.bincount(labels + 1)[1:]) < 5:
+        return False
+    worded = all(look_of(str(level)) is Look.WORD for level in cells.dropna().unique()[:2])
+    numbers = (pd.to_numeric(other, errors="coerce") for other in others)
+    rises = ((each.groupby(labels).diff() > 0).sum() for each in numbers if not each.is_unique)
+    in_runs = np.count_nonzero(np.diff(labels)) <= labels.max()
+    return (in_runs and worded) or len(cells) - labels.max() - 1 in rises

@@ -1,7 +1,6 @@
 """A table as it stands in a file, before its cells are given a meaning."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -25,15 +24,6 @@ class Table:
     """How it was stored, for the notes."""
     notes: tuple[str, ...] = ()
     separator: str = ""
-
-    @classmethod
-    def of_text(
-        cls, header: Sequence[str], cells: pd.DataFrame, form: str, separator: str = ""
-    ) -> Self:
-        """From cells that are all text, less blank rows, repeats of the header and any footer."""
-        names = [" ".join(name.split()) for name in header] + [""] * cells.shape[1]
-        table = cls(tuple(names[: cells.shape[1]]), cells, form, separator=separator)
-        return table._without_blanks()._without_headers()._without_footer()
 
     @property
     def wide(self) -> bool:
@@ -82,25 +72,25 @@ class Table:
 
     def stacked(self, year: str, first: str, last: str) -> Self:
         """From a column for each year, date, month or quarter: the times, then the values."""
-        ends = sorted([self.find(first), self.find(last)])
-        columns = list(range(ends[0], ends[1] + 1))
-        names = [self.names[column] for column in columns]
+        start, end = sorted([self.find(first), self.find(last)])
+        names, values = self.names[start : end + 1], self.cells.loc[:, start:end].to_numpy().ravel()
         if all(look_of(name) is Look.DATUM for name in names) and len(names[0]) > 3:
             if len(self.cells) != 1:
                 example = f"--where '{self.names[0] or 1}={self.cells.iloc[0, 0]}'"
                 raise InputError(f"each row is a series; choose one, as with {example}")
-            cells = pd.DataFrame({0: names, 1: self.cells[columns].iloc[0].array})
-            cells.index = self.cells.index.repeat(len(cells))
-            return replace(self, names=("time", f"{first}..{last}"), cells=cells)
-        if len(columns) not in (4, 12):
-            raise InputError(f"{first}..{last} must span dates, 12 months or 4 quarters of a year")
-        if self.names[columns[0]][:3].lower() in MONTHS[1:]:
-            raise InputError(f"{first}..{last} must start with January")
-        years = self[self.find(year)].repeat(len(columns))
-        months = np.tile(np.arange(1, 13, 12 // len(columns)), len(self.cells))
-        values = self.cells[columns].to_numpy().ravel()
-        cells = pd.DataFrame({0: years.array, 1: months, 2: values}, index=years.index)
-        return replace(self, names=("year", "month", f"{first}..{last}"), cells=cells)
+            times: dict[str, object] = {"time": list(names)}
+        elif len(names) in (4, 12) and names[0][:3].lower() not in MONTHS[1:]:
+            months = np.tile(np.arange(1, 13, 12 // len(names)), len(self.cells))
+            times = {"year": self[self.find(year)].array.repeat(len(names)), "month": months}
+        else:
+            raise InputError(f"{first}..{last} must span dates, 4 quarters, or January to December")
+        columns = dict(enumerate([*times.values(), values]))
+        cells = pd.DataFrame(columns, self.cells.index.repeat(len(names)))
+        return replace(self, names=(*times, f"{first}..{last}"), cells=cells)
+
+    def trimmed(self) -> Self:
+        """Cells that are all text, less blank rows, repeats of the header and any footer."""
+        return self._without_blanks()._without_headers()._without_footer()
 
     def _without_blanks(self) -> Self:
         blank = np.ones(len(self.cells), bool)
@@ -125,10 +115,8 @@ class Table:
         for row in np.flatnonzero(repeats[1:-1]) + 1:
             title = list(map(look_of, self.cells.iloc[row - 1]))
             titled = Look.WORD in title and Look.DATUM not in title
-            shorter = (
-                len(self.cells.iloc[row + 1, 0].strip()) < len(self.cells.iloc[0, 0].strip()) - 1
-            )
-            if titled or (shorter and look_of(self.cells.iloc[0, 0]) is Look.DATUM):
+            first, following = (self.cells.iloc[place, 0].strip() for place in (0, row + 1))
+            if titled or (look_of(first) is Look.DATUM and len(following) < len(first) - 1):
                 later = np.arange(len(repeats)) >= row - titled
                 return self._skipping(later, "of a second table")._without_headers()
         return self._skipping(repeats, "that repeat the header")
@@ -158,17 +146,3 @@ def _is_footer(row: list[str], last_rows: list[list[str]]) -> bool:
     if look_of(last_rows[0][0]) is Look.DATUM and looks[0] is Look.WORD:
         return looks.count(Look.DATUM) < 2
     return Look.WORD in looks and Look.DATUM not in looks
-
-
-def skipped_above(places: Sequence[int], header: int | None) -> list[str]:
-    """The notes on the lines before the data, other than the header."""
-    sides = {
-        "above the data": [place for place in places if header is None],
-        "above the header": [place for place in places if header and place < header],
-        "between the header and the data": [place for place in places if header and place > header],
-    }
-    return [
-        f"Skipped {counted(len(lines), 'line')} {side} (line {listed(lines)})."
-        for side, lines in sides.items()
-        if lines
-    ]

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,8 @@ from jaxsemi.core.errors import InputError
 from jaxsemi.series.parsing.cells import SPREADSHEET_ERRORS, Look, bad_cell, look_of
 from jaxsemi.series.reader.dialects import Dialect, Head, choose_dialect, split_rows
 from jaxsemi.series.reader.layout import HEAD, filled
-from jaxsemi.series.reader.table import Table, skipped_above
-from jaxsemi.series.wording import counted
+from jaxsemi.series.reader.table import Table
+from jaxsemi.series.wording import counted, listed
 
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "latin_1"]
 _ERRORS = "|".join(re.escape(error[1:]) for error in SPREADSHEET_ERRORS)
@@ -23,31 +23,36 @@ _COMMENT = re.compile(rf"\n[ \t]*#(?!{_ERRORS})(.*)")
 _FIRST_LINES = re.compile(rf"(?:\s*+.+){{0,{HEAD}}}")
 
 
-def read_text(data: bytes, wanted: Sequence[str]) -> Table:
+def read_text(data: bytes, wanted: Sequence[str], tabs: bool = False) -> Table:
+    """With `tabs`, no other separator is tried."""
     # A table is no prose: with no sample to judge, the library goes by what decodes.
     text = str(from_bytes(data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS).best())
     if "\0" in text:
         raise InputError("it has zero bytes, so it is damaged or not text; save it as CSV")
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-    bare, comments = _without_comments(text)
-    head = choose_dialect(next(_FIRST_LINES.finditer(bare, 0, 2**22))[0], wanted)
-    start = head.lines[head.layout.start]
-    *above, body = bare.split("\n", start)
+    bare, comments = _COMMENT.subn("\n", "\n" + text) if "#" in text else ("\n" + text, 0)
+    head = choose_dialect(next(_FIRST_LINES.finditer(bare, 1, 2**22))[0], wanted, tabs)
+    dialect, start = head.dialect, head.lines[head.layout.start]
+    body = bare.split("\n", start + 1)[-1]
     header = _header(head, text.split("\n", start)[:-1] if comments else [], body[:1], wanted)
     width = max(head.layout.width, len(header))
-    cells = _read_cells(head.dialect.prepare(body), head.dialect, width, start + 1)
-    table = Table.of_text(header, cells, head.dialect.form, head.dialect.separator)
-    header_line = head.lines[head.layout.header or 0] + 1 if head.layout.names else None
-    skipped = [number for number, line in enumerate(above, 1) if line.strip()]
+    cells = _read_cells(dialect.prepare(body), dialect, width, start + 1)
+    names = (*(" ".join(name.split()) for name in header), *[""] * (width - len(header)))
     notes = [f"Skipped {counted(comments, 'comment line')}."] if comments else []
-    return table.noting(*notes, *skipped_above(skipped, header_line))
+    table = Table(names, cells, dialect.form, (*notes, *_skipped(head)), dialect.separator)
+    return table.trimmed()
 
 
-def _without_comments(text: str) -> tuple[str, int]:
-    if "#" not in text:
-        return text, 0
-    bare, count = _COMMENT.subn("\n", "\n" + text)
-    return bare[1:], count
+def _skipped(head: Head) -> Iterator[str]:
+    """The notes on the lines before the data, other than the header."""
+    header, start = head.layout[:2]
+    sides = {"above the data": range(start)}
+    if header is not None:
+        between = range(header + 1, start)
+        sides = {"above the header": range(header), "between the header and the data": between}
+    for side, rows in sides.items():
+        if lines := [head.lines[row] + 1 for row in rows if filled(head.rows[row])]:
+            yield f"Skipped {counted(len(lines), 'line')} {side} (line {listed(lines)})."
 
 
 def _header(head: Head, above: list[str], first: str, wanted: Sequence[str]) -> list[str]:
@@ -64,16 +69,14 @@ def _header(head: Head, above: list[str], first: str, wanted: Sequence[str]) -> 
     # R leaves the column of row names unnamed. Between commas, a cut number would look the same.
     counting = [row[0] for row in rows] == [str(number + 1) for number in range(len(rows))]
     words = all(look_of(row[0]) is Look.WORD for row in rows)
-    if count == width - 1 and (
-        words or first[:1] == '"' or (counting and head.dialect.separator != ",")
-    ):
+    unnamed = words or first == '"' or (counting and head.dialect.separator != ",")
+    if count == width - 1 and unnamed:
         return ["row names", *header]
-    if not head.dialect.aligned and count > 1:
-        advice = "put quotes around any entry that holds the separator, such as a decimal comma"
-    elif wanted:
-        advice = "give the columns by number"
-    else:
+    by_number = head.dialect.aligned or count == 1
+    if by_number and not wanted:
         return []
+    quotes = "put quotes around any entry that holds the separator, such as a decimal comma"
+    advice = "give the columns by number" if by_number else quotes
     line = head.lines[head.layout.header or 0] + 1
     raise InputError(f"line {line} has {counted(count, 'name')} for rows of {used} cells; {advice}")
 

@@ -1,28 +1,22 @@
 """The times of a table, from one column or from several."""
 
 import re
-from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from jaxsemi.core.errors import InputError, located
-from jaxsemi.series.parsing.cells import MONTHS, bad_cell, present
-from jaxsemi.series.parsing.dates import parse_by_format, parse_dates
+from jaxsemi.series.parsing.cells import MONTH, MONTHS, NUMBER, Conventions, bad_cell, present
+from jaxsemi.series.parsing.dates import duration, parse_by_format, parse_dates, with_clocks
+from jaxsemi.series.parsing.numbers import parse_numbers
 from jaxsemi.series.times import Times
 from jaxsemi.series.wording import time_name
 
-Numbers = Callable[[pd.Series], np.ndarray]
-"""Reads a column of numbers with the table's own punctuation."""
-
-_NUMERIC = r"[-+−]?(?:\d*[.,]?\d+\.?|\d{1,3}(?:[.,'’\s]\d{3})+(?:[.,]\d+)?)(?:[eE][-+]?\d+)?"
 _PART = r"\d{1,4}(\.0*)?|[A-Za-z]{3,}\.?|[QqMmWw]\d\d?"
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_EVIDENT_DATE = (
-    r"(?i)\d+[-/.]\w+[-/.]\d+.*|\d{4}\W?[-qmw]\d\d?|q\d\W?\d{4}|\d\d?[-/]\d{4}"
-    r"|(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"
-    rf"|(\w+,? )?(\d+\W)?({'|'.join(MONTHS)})[a-z]*\W+\d\d?(\w\w)?\b.*"
-)
+_EVIDENT_DATE = rf"""(?ix) \d+ [-/.] \w+ [-/.] \d+ .* | \d{{4}} \W? [-qmw]\d\d? | q\d \W? \d{{4}}
+    | \d\d? [-/] \d{{4}} | (19|20)\d\d (0[1-9]|1[0-2]) [0-3]\d
+    | (\w+,?\s)? (\d+\W)? {MONTH} \W* \d\d? (\w\w)? \b.*"""
 _PARTS = {
     "year": (r"y+|yr|year|jahr", 1000, 9999),
     "quarter": (r"q|qtr|quarter", 1, 4),
@@ -35,50 +29,29 @@ _PARTS = {
     "second": (r"sec|second", 0, 60),
 }
 """The parts of a time, with the names of their columns and their ranges."""
+_IN_ORDER = "list year, month, day, hour in this order"
 _NEXT = {"month": "day", "day": "hour", "day of year": "hour", "hour": "minute", "minute": "second"}
 
 
-def read_times(
-    columns: Sequence[pd.Series],
-    numbers: Numbers,
-    order: str | None,
-    form: str | None,
-    na: tuple[str, ...],
-) -> tuple[Times, list[str]]:
+def read_times(columns: list[pd.Series], given: Conventions) -> Times:
     """From numbers, timestamps, a date and a time of day, or parts such as year and quarter."""
-    columns = [present(cells, na) if _is_text(cells) else cells for cells in columns]
-    if len(columns) > 1 and not form:
-        columns[-1] = _with_colons(columns[-1])
-    clocks = [cells for cells in columns if _mostly(cells, r"\d\d?:\d\d.*")][:1]
-    parts = [cells for cells in columns if not any(cells is clock for clock in clocks)]
     with located("in " + ", ".join(repr(cells.name) for cells in columns)):
-        if form == "none" and len(columns) == 1:
-            return Times.of(numbers(columns[0])), []
-        if form:
+        if given.time_format == "none" and len(columns) == 1:
+            return Times.of(parse_numbers(columns[0], given))
+        if form := given.time_format:
             first, *rest = (cells.astype("str") for cells in columns)
             text = first.str.cat(rest, "," if "," in form else " ") if rest else first
-            return Times(*parse_by_format(text, form)), []
+            return Times(*parse_by_format(text, form))
         if len(columns) == 1:
-            return _from_one(columns[0], numbers, order)
-        if clocks and len(parts) == 1 and _mostly(parts[0], rf"(?!{_NUMERIC}$).*"):
-            return _from_one(parts[0] + " " + clocks[0], numbers, order)
-        dates, notes = None, list[str]()
-        if not _mostly(parts[0][:200].astype("str"), _PART):
-            times, notes = _from_one(parts.pop(0), numbers, order)
-            if not times.dated:
-                raise InputError("the first must hold a date, or a year of four digits")
-            dates = times.clock
-        dates = _assembled(parts, numbers, dates)
-        if clocks:
-            days = pd.Series(dates.strftime("%Y-%m-%d "), clocks[0].index)
-            return _from_one(days + clocks[0], numbers, order)
-        return Times.of(dates), notes
+            return _from_one(columns[0], given)
+        columns = [*columns[:-1], _with_colons(columns[-1])]
+        clock = next((cells for cells in columns if _mostly(cells, r"\d\d?:\d\d.*")), None)
+        dates = _assembled([cells for cells in columns if cells is not clock], given)
+        return Times.of(dates) if clock is None else Times(*with_clocks(dates, clock, clock))
 
 
 def holds_dates(cells: pd.Series) -> bool:
-    if not _is_text(cells):
-        return cells.dtype.kind == "M" or isinstance(cells.dtype, pd.PeriodDtype)
-    return _mostly(present(cells[:200]), _EVIDENT_DATE)
+    return _mostly(cells, _EVIDENT_DATE) if is_text(cells) else cells.dtype.kind not in "iufm"
 
 
 def _with_colons(cells: pd.Series) -> pd.Series:
@@ -90,45 +63,39 @@ def _with_colons(cells: pd.Series) -> pd.Series:
     return cells.str.replace("[.h]", ":", regex=True) if clock and not halves else cells
 
 
-def _is_text(cells: pd.Series) -> bool:
+def is_text(cells: pd.Series) -> bool:
     return cells.dtype.kind not in "iufMm" and not isinstance(cells.dtype, pd.PeriodDtype)
 
 
 def _mostly(cells: pd.Series, pattern: str) -> bool:
-    sample = cells[:1000].dropna()[:50] if _is_text(cells) else []
+    sample = present(cells[:1000]).dropna()[:50] if is_text(cells) else []
     return sum(re.fullmatch(pattern, cell) is not None for cell in sample) > len(sample) / 2
 
 
-def _from_one(cells: pd.Series, numbers: Numbers, order: str | None) -> tuple[Times, list[str]]:
-    if cells.dtype.kind not in "iuf" and not _is_text(cells):
-        return Times.of(cells), []
-    if _is_text(cells) and not _mostly(cells, _NUMERIC) and cells.notna().any():
-        instants, clock, notes = parse_dates(cells, order)
-        return Times(instants, clock), notes
-    values = numbers(cells)
-    dates = _compact_dates(_undotted(values), cells)
-    if dates is None:
-        return Times.of(values), []
+def _from_one(cells: pd.Series, given: Conventions) -> Times:
+    if cells.dtype.kind not in "iuf" and not is_text(cells):
+        return Times.of(cells)
+    if is_text(cells) and not _mostly(cells, f"(?ix) {NUMBER}") and cells.notna().any():
+        return Times(*parse_dates(cells, given))
+    values = parse_numbers(cells, given)
+    if (dates := _compact_dates(_undotted(values), cells)) is None:
+        return Times.of(values)
     first = dates.notna().argmax()
-    note = f"Read times such as {cells.iloc[first]} as {time_name(dates[first])}."
-    return Times.of(dates), [note]
+    given.notes.append(f"Read times such as {cells.iloc[first]} as {time_name(dates[first])}.")
+    return Times.of(dates)
 
 
 def _undotted(values: np.ndarray) -> np.ndarray:
     """Months written 2024.01 or 01.2024, as 202401. As decimals they are uneven or unsorted."""
-    given = values[np.isfinite(values)]
-    if len(given) < 4 or not 1 < given.min() <= given.max() < 2200:
+    if not (known := np.isfinite(values)).any() or values[known].max() >= 2200:
         return values
-    month_first = given.max() < 13
     whole, fraction = np.divmod(values, 1)
-    fraction = (fraction * (10_000 if month_first else 100)).round(6)
-    years, months = (fraction, whole) if month_first else (whole, fraction)
-    distinct = np.unique(years[np.isfinite(years)])
-    yearly = 1 < len(distinct) <= len(given) / 3 and np.ptp(distinct) < 2 * len(distinct)
-    whole_months = not (fraction % 1 > 0).any() and np.nanmin(months) >= 1
-    if not (yearly and whole_months and np.nanmax(months) <= 12 and distinct[0] >= 1600):
-        return values
-    return 100 * years + months if distinct[-1] < 2200 else values
+    parts = (10_000 * fraction, whole) if values[known].max() < 13 else (whole, 100 * fraction)
+    years, months = np.round(parts, 6)
+    distinct = np.unique(years[known])
+    yearly = 1 < len(distinct) <= known.sum() / 3 and np.ptp(distinct) < 2 * len(distinct)
+    dated = np.isin(years, range(1600, 2200)) & np.isin(months, range(1, 13))
+    return 100 * years + months if yearly and dated[known].all() else values
 
 
 def _compact_dates(values: np.ndarray, cells: pd.Series) -> pd.DatetimeIndex | None:
@@ -157,7 +124,7 @@ def _compact_dates(values: np.ndarray, cells: pd.Series) -> pd.DatetimeIndex | N
     return None
 
 
-def _part_values(cells: pd.Series, numbers: Numbers) -> tuple[np.ndarray, str | None]:
+def _part_values(cells: pd.Series, given: Conventions) -> tuple[np.ndarray, str | None]:
     """Its numbers, and which part they are if the name or the spelling says."""
     if _mostly(cells, r"[A-Za-z]{3,}\.?"):
         months = cells.str[:3].str.lower().map({name: i for i, name in enumerate(MONTHS, 1)})
@@ -166,8 +133,8 @@ def _part_values(cells: pd.Series, numbers: Numbers) -> tuple[np.ndarray, str | 
         return months.to_numpy(np.float64), "month"
     for part in ("quarter", "month", "week"):
         if _mostly(cells, rf"(?i){part[0]}\d\d?"):
-            return numbers(cells.str[1:]), part
-    return numbers(cells), part_named(cells)
+            return parse_numbers(cells.str[1:], given), part
+    return parse_numbers(cells, given), part_named(cells)
 
 
 def part_named(cells: pd.Series) -> str | None:
@@ -176,12 +143,16 @@ def part_named(cells: pd.Series) -> str | None:
     return next((part for part, (names, _, _) in _PARTS.items() if re.fullmatch(names, name)), None)
 
 
-def _assembled(columns: list[pd.Series], numbers: Numbers, dates: pd.Index | None) -> pd.Index:
+def _assembled(columns: list[pd.Series], given: Conventions) -> pd.Index:
     """Unnamed parts go from the largest to the smallest, and their range tells what they are."""
     parts: dict[str, np.ndarray] = {}
-    previous = "" if dates is None else "day"
+    dates, previous = None, ""
+    if not _mostly(columns[0][:200].astype("str"), _PART):
+        dates, previous = _from_one(columns.pop(0), given).clock, "day"
+        if dates.dtype.kind != "M":
+            raise InputError("the first must hold a date, or a year of four digits")
     for cells in columns:
-        values, part = _part_values(cells, numbers)
+        values, part = _part_values(cells, given)
         top = np.nanmax(values, initial=0)
         if part is None and dates is None and 1000 <= top <= 9999 and "year" not in parts:
             part = "year"
@@ -193,23 +164,20 @@ def _assembled(columns: list[pd.Series], numbers: Numbers, dates: pd.Index | Non
         if part == "hour" and top > 24:
             values, parts["minute"] = np.divmod(values, 100)
         if not part or part in parts:
-            raise InputError(
-                f"{cells.name!r} is unclear; list year, month, day, hour in this order"
-            )
+            raise InputError(f"{cells.name!r} is unclear; {_IN_ORDER}")
         _, low, high = _PARTS[part]
         fraction = (values % 1 > 0) & (part not in ("hour", "minute", "second"))
         if (bad := (values < low) | (values > high) | fraction).any():
             raise bad_cell(cells, bad, f"is not a {part} from {low} to {high}; correct it")
         parts[part] = values
-    if dates is None:
-        dates = _days(parts, columns[0])
+    dates = _days(parts, columns[0]) if dates is None else dates
     seconds = 3600 * parts.get("hour", 0) + 60 * parts.get("minute", 0) + parts.get("second", 0)
-    return dates + pd.to_timedelta(np.round(seconds * 1e6), "us").as_unit("us")
+    return dates + duration(np.broadcast_to(seconds, len(dates)))
 
 
 def _days(parts: dict[str, np.ndarray], first: pd.Series) -> pd.DatetimeIndex:
     if "year" not in parts or ("day" in parts and "month" not in parts and "week" in parts):
-        raise InputError("list year, month, day, hour in this order")
+        raise InputError(_IN_ORDER)
     month = parts.get("month", 3 * parts.get("quarter", 1) - 2)
     starts = ((parts["year"] - 1970) * 12 + month - 1).astype("datetime64[M]")
     dates = pd.DatetimeIndex(starts.astype("datetime64[us]"))

@@ -1,4 +1,5 @@
 import json
+import pickle
 import subprocess
 import sys
 
@@ -21,6 +22,25 @@ from jaxsemi.series.arrays import as_series
 from tests.checks import assert_mean, assert_mean_differs
 
 BOTH = ["independent", "symmetric"]
+
+
+@pytest.mark.parametrize("step", ["BMS", "B", "h"])
+def test_a_fit_can_be_pickled(simulate, step):
+    times = pd.date_range("1990", periods=402, freq=step, tz="Europe/Berlin")
+    fit = fit_ar(pd.Series(10 + simulate(0), times), 2, transform="log10")
+    assert pickle.loads(pickle.dumps(fit)).summary(3) == fit.summary(3)
+
+
+@pytest.mark.parametrize(
+    ("transform", "level", "advice"),
+    [(None, 99, "log may"), ("diff", 99, "log-diff may"), ("log-diff", 99, ""), (None, 0, "")],
+)
+def test_a_logarithm_is_advised_only_where_it_can_be_taken(transform, level, advice):
+    values = level + np.random.default_rng(0).normal(size=400) * np.linspace(1, 5, 400)
+    lines = fit_ar(values, 0, transform=transform).summary().splitlines()
+    (sentence,) = (line for line in lines if "the variance changes" in line)
+    assert sentence.partition("--transform ")[2].startswith(advice)
+    assert ("--transform" in sentence) == bool(advice)
 
 
 def test_least_squares_is_that_of_statsmodels(simulate):

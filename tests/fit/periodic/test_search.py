@@ -1,6 +1,9 @@
 """The search for the period: its algebra against dense matrices, and its answers."""
 
 import json
+import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -123,6 +126,19 @@ def test_a_rounded_period_is_refined(given):
 def test_a_period_that_is_right_or_beyond_its_last_digit_is_kept(given):
     fit = js.fit_periodic(*star(), given)
     assert (fit.search, fit.period.text) == (None, str(given))
+
+
+def test_a_search_in_plain_numbers_imports_neither_pandas_nor_jax():
+    code = "import sys, jaxsemi as js; repr(js.find_period([k % 7 + k % 3 for k in range(70)]))"
+    code += "; assert not {'pandas', 'jax', 'scipy.special'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_fit_and_its_search_can_be_pickled():
+    fit = js.fit_periodic(*star("sine"), "0.5..0.6")
+    copy = pickle.loads(pickle.dumps(fit))
+    pd.testing.assert_frame_equal(copy.forecast(3), fit.forecast(3))
+    pd.testing.assert_frame_equal(copy.search.rivals, fit.search.rivals)
 
 
 def test_bands_allow_for_the_error_of_the_period_and_files_hold_the_search(tmp_path):

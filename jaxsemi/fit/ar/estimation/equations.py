@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,11 +19,15 @@ class Transform(NamedTuple):
     backward: Callable[[np.ndarray], np.ndarray] = np.asarray
     differences: int = 0
 
+    @property
+    def logarithmic(self) -> bool:
+        return self.forward is not np.asarray
+
 
 TRANSFORMS = {
     "none": Transform("{}"),
     "log": Transform("log {}", np.log, np.exp),
-    "log10": Transform("log10 {}", np.log10, lambda values: 10**values),
+    "log10": Transform("log10 {}", np.log10, partial(np.power, 10.0)),
     "diff": Transform("change in {}", differences=1),
     "log-diff": Transform("change in log {}", np.log, np.exp, differences=1),
 }

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import stdtrit
 
 from jaxsemi.fit.periodic.estimation.sampling import Sampling
 
@@ -111,12 +110,13 @@ class Curve:
 
     def half_width(self, cycles: np.ndarray, trend: bool = True) -> np.ndarray:
         """Half the width of the 95% band."""
-        widths = np.empty(len(cycles))
+        from scipy.special import stdtrit  # A search for the period never needs to import it.
+
+        widths, (model_factor, excess_factor) = np.empty(len(cycles)), stdtrit(self.freedom, 0.975)
         for rows, block in self.columns.blocks(cycles, trend):
             modelled = np.sum(self.posterior @ block * block, axis=0)
             excess = (np.sum(self.sandwich @ block * block, axis=0) - modelled).clip(0)
-            model_factor, excess_factor = stdtrit(self.freedom, 0.975) ** 2
-            widths[rows] = np.sqrt(model_factor * modelled + excess_factor * excess)
+            widths[rows] = np.sqrt(model_factor**2 * modelled + excess_factor**2 * excess)
         return widths
 
     def margins(self, cycles: np.ndarray, trend: bool = True) -> np.ndarray:

@@ -14,20 +14,7 @@ FEWEST_CYCLES = 2.0
 MOST_CYCLES_IF_UNEVEN = 20_000
 MOST_CYCLES = 2_000_000
 _CALENDAR = ("1min", "1h", "1d", "1w", "1mo", "1q", "1y")
-_CALENDAR_NUMBERS = (
-    "1",
-    "4",
-    "7",
-    "12",
-    "24",
-    "48",
-    "96",
-    "168",
-    "365.25",
-    "1440",
-    "86400",
-    "604800",
-)
+_CALENDAR_NUMBERS = tuple(map(str, (1, 4, 7, 12, 24, 48, 96, 168, 365.25, 1440, 86400, 604800)))
 """What hours, days, weeks and years come to in the usual units."""
 
 

@@ -1,10 +1,10 @@
 """The search itself: from a scan of all frequencies to a few peaks, with their probabilities."""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from jaxsemi.fit.periodic.estimation.sampling import Observations, Sampling
 from jaxsemi.fit.periodic.methods import ScaledFit, adaptive
@@ -103,7 +103,7 @@ def _gain_in_ranks(
 ) -> float:
     """The log Bayes factor for a frequency, from the normal scores of the values."""
     _, level, ties = np.unique(rows.values, return_inverse=True, return_counts=True)
-    scores = ndtri((np.cumsum(ties) - ties / 2) / len(level))[level]
+    scores = np.vectorize(NormalDist().inv_cdf)((np.cumsum(ties) - ties / 2) / len(level))[level]
     noises = [account(sampling, scores, nyquist) for account in (Noise.fitted, Noise.white)]
     evidence = Evidence(rows.cycles, scores, noises)
     return float(evidence(frequency)[0] - evidence.of_no_period())

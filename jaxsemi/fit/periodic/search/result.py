@@ -2,20 +2,28 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import pandas as pd
+import numpy as np
 
 from jaxsemi.fit.outputs import save_fit
 from jaxsemi.report.digits import Digits, rounded
 from jaxsemi.series.series import TimeSeries
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 LEVEL = 0.05
 _RIVALS_SHOWN = 3
+
+
+class Rival(NamedTuple):
+    period: float
+    relation: str
+    """To the best period: `half`, `double`, `alias`, `other` and so on."""
+    probability: float
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,10 +50,10 @@ class PeriodSearch:
     """Whether `period` is one of the calendar's, with which the estimate agrees."""
     false_alarm: float
     """A bound on the chance that noise alone gives such evidence at any period in the range."""
-    rivals: pd.DataFrame
-    """`period, relation, probability` of the next best, given that there is a period."""
-    periodogram: pd.DataFrame
-    """`period, evidence`: the first scan's rough log Bayes factor against noise alone."""
+    others: list[Rival]
+    """The rows of `rivals`."""
+    scan: np.ndarray
+    """The two columns of `periodogram`."""
     limits: tuple[float, float]
     """The shortest and the longest period searched."""
     series: TimeSeries
@@ -58,9 +66,23 @@ class PeriodSearch:
         return self.false_alarm < LEVEL
 
     @property
+    def rivals(self) -> "pd.DataFrame":
+        """`period, relation, probability` of the next best, given that there is a period."""
+        import pandas as pd  # It takes longer to import than all the rest of a search.
+
+        return pd.DataFrame(self.others, columns=Rival._fields)
+
+    @property
+    def periodogram(self) -> "pd.DataFrame":
+        """`period, evidence`: the first scan's rough log Bayes factor against noise alone."""
+        import pandas as pd
+
+        return pd.DataFrame(self.scan.T, columns=["period", "evidence"])
+
+    @property
     def probability(self) -> float:
         """That this is the period and none of its rivals, given that there is one."""
-        return max(1 - float(self.rivals["probability"].sum()), 0.0)
+        return max(1 - sum(rival.probability for rival in self.others), 0.0)
 
     def __repr__(self) -> str:
         return self.summary()
@@ -91,7 +113,7 @@ class PeriodSearch:
         shortest, longest = (f"{limit:.4g}{self.unit}" for limit in self.limits)
         scope = "within its last digit" if self.given else f"from {shortest} to {longest}"
         lines = {"Period": period, "Search": f"{scope}; noise alone {odds} as much"}
-        rivals = [self._rival(*row) for row in self._leading_rivals().to_numpy()]
+        rivals = [self._rival(*row) for row in self._leading_rivals()]
         return lines | ({"Rivals": ", ".join(rivals)} if rivals else {})
 
     def cautions(self) -> list[str]:
@@ -114,7 +136,7 @@ class PeriodSearch:
         """For `fit.json`."""
         names = "estimate standard_error unit calendar given limits found false_alarm probability"
         record = {name: getattr(self, name) for name in names.split()}
-        return record | {"rivals": self.rivals.to_dict("records")}
+        return record | {"rivals": [rival._asdict() for rival in self.others]}
 
     def plot(self) -> "Figure":
         """The periodogram, with the best period and its rivals."""
@@ -131,10 +153,10 @@ class PeriodSearch:
         return save_fit(folder, record, tables, self.plot(), self.series.source)
 
     def draw(self, axes: "Axes") -> None:
-        periods, evidence = self.periodogram.to_numpy().T
+        periods, evidence = self.scan
         axes.plot(periods, evidence, color="0.35", linewidth=0.7)
         marks: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
-        rivals = self._leading_rivals()["period"]
+        rivals = [rival.period for rival in self._leading_rivals()]
         axes.plot(rivals, [0.97] * len(rivals), "v", color="0.5", fillstyle="none", **marks)
         axes.plot(self.estimate, 0.97, "v", color="#0b5cad", **marks)
         axes.margins(x=0, y=0.12)
@@ -146,9 +168,9 @@ class PeriodSearch:
         axes.set_ylabel("log evidence")
         axes.spines[["top", "right"]].set_visible(False)
 
-    def _leading_rivals(self) -> pd.DataFrame:
-        notable = (self.rivals["probability"] > 0.001) | (self.rivals["relation"] != "other")
-        return self.rivals[notable][:_RIVALS_SHOWN]
+    def _leading_rivals(self) -> list[Rival]:
+        notable = [one for one in self.others if one.probability > 0.001 or one.relation != "other"]
+        return notable[:_RIVALS_SHOWN]
 
     def _rival(self, period: float, relation: str, probability: float) -> str:
         kind = "" if relation == "other" else f"{relation}, "

@@ -8,7 +8,6 @@ import math
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import fft
 
 from jaxsemi.fit.periodic.estimation.noise import Covariance
 from jaxsemi.fit.periodic.estimation.sampling import quantile
@@ -137,6 +136,11 @@ class Scan(NamedTuple):
         return self.frequencies(points[best])
 
 
+def _quick_length(least: int) -> int:
+    """The next with only small prime factors. SciPy's FFT takes a search's time to import."""
+    return min(odd << ((least - 1) // odd).bit_length() for odd in (1, 3, 5, 9, 15, 25, 27, 45))
+
+
 def fourier_sums(times: np.ndarray, weights: np.ndarray, first: int, count: int) -> np.ndarray:
     """Σᵢ wᵢ·exp(−2πi·j·tᵢ) for `count` whole numbers j from `first`, to about 1% of √Σw².
 
@@ -146,13 +150,13 @@ def fourier_sums(times: np.ndarray, weights: np.ndarray, first: int, count: int)
     >>> abs(fourier_sums(np.array([0.0, 0.1]), np.ones(2), 5, 6))[[0, 5]].round(1)
     array([0., 2.], dtype=float32)
     """
-    size, half = fft.next_fast_len(2 * count + 8), count // 2
+    size, half = _quick_length(2 * count + 8), count // 2
     shifted = weights * np.exp(-2j * np.pi * ((first + half) * times % 1))
     cells = np.floor(size * times).astype(int) + np.arange(-1, 3)[:, None]
     spread = shifted * np.exp(-((cells - size * times) ** 2) / (2 * _KERNEL_VARIANCE))
     grid = np.zeros(size, np.complex64)
     np.add.at(grid, cells.ravel() % size, spread.ravel().astype(np.complex64))
-    sums = fft.fft(grid, overwrite_x=True)
+    sums = np.fft.fft(grid, norm="forward")  # With no norm, NumPy works in float64.
     angles = np.arange(-half, count - half, dtype=np.float32) * (2 * np.pi / size)
     kernel = math.sqrt(2 * np.pi * _KERNEL_VARIANCE) * np.exp(-_KERNEL_VARIANCE / 2 * angles**2)
-    return np.concatenate([sums[size - half :], sums[: count - half]]) / kernel
+    return np.concatenate([sums[size - half :], sums[: count - half]]) * (size / kernel)

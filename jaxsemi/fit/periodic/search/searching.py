@@ -5,7 +5,6 @@ from datetime import tzinfo
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from jaxsemi.fit.periodic.estimation.sampling import Observations, quantile
 from jaxsemi.fit.periodic.estimation.timing import Timing
@@ -14,7 +13,7 @@ from jaxsemi.fit.periodic.preparation import checked_series
 from jaxsemi.fit.periodic.search.limits import Span, is_calendar
 from jaxsemi.fit.periodic.search.peaks import SAME_PEAK
 from jaxsemi.fit.periodic.search.ranking import RATIOS, Ranking, fit_at, rank, recurring_multiple
-from jaxsemi.fit.periodic.search.result import PeriodSearch
+from jaxsemi.fit.periodic.search.result import PeriodSearch, Rival
 from jaxsemi.report.digits import rounded
 from jaxsemi.series.periods import period_for
 from jaxsemi.series.series import TimeSeries
@@ -94,8 +93,8 @@ def search_between(
         unit=unit,
         calendar=favourite is not None,
         false_alarm=float(np.exp(-max(np.logaddexp.reduce(ranking.log_factors), 0))),
-        rivals=_rivals(span, ranking, length, multiple),
-        periodogram=_periodogram(ranking, length, limits),
+        others=_rivals(span, ranking, length, multiple),
+        scan=_periodogram(ranking, length, limits),
         limits=(length / limits[1], length / limits[0]),
         series=series,
     )
@@ -119,19 +118,16 @@ def is_slight(drift: float, loss: float, rows: int) -> bool:
     return drift < 0.05 and loss < 0.05 * rows
 
 
-def _rivals(span: Span, ranking: Ranking, length: float, multiple: int) -> pd.DataFrame:
+def _rivals(span: Span, ranking: Ranking, length: float, multiple: int) -> list[Rival]:
     frequencies, factors = ranking.frequencies, ranking.log_factors
     chances = np.exp(factors - np.logaddexp.reduce(factors))
     # A multiple takes over the probability of the period that it was found from.
     chances[0], chosen = 0, frequencies[0] / multiple
-    others = np.abs(frequencies - chosen) > SAME_PEAK / 2
-    rivals = frequencies[others]
-    columns = {
-        "period": length / rivals,
-        "relation": [_relation(span, rival, chosen) for rival in rivals],
-        "probability": chances[others],
-    }
-    return pd.DataFrame(columns)
+    return [
+        Rival(length / rival, _relation(span, rival, chosen), chance)
+        for rival, chance in zip(frequencies.tolist(), chances.tolist(), strict=True)
+        if abs(rival - chosen) > SAME_PEAK / 2
+    ]
 
 
 def _relation(span: Span, rival: float, best: float) -> str:
@@ -143,11 +139,11 @@ def _relation(span: Span, rival: float, best: float) -> str:
     return "alias" if windows.max() > _ALIASED else "other"
 
 
-def _periodogram(ranking: Ranking, length: float, limits: tuple[float, float]) -> pd.DataFrame:
-    """The highest score of any level, in bins that are even in log period."""
+def _periodogram(ranking: Ranking, length: float, limits: tuple[float, float]) -> np.ndarray:
+    """Periods that are even in their logarithm, and the highest score of any level near each."""
     edges = np.geomspace(*limits, _PERIODOGRAM_POINTS + 1)
     scores = np.full(_PERIODOGRAM_POINTS, -np.inf)
     for scan in ranking.scans:
         scores = np.maximum(scores, np.maximum.reduceat(scan.scores, scan.points(edges))[:-1])
     periods = length / np.sqrt(edges[1:] * edges[:-1])
-    return pd.DataFrame({"period": periods[::-1], "evidence": scores[::-1]})
+    return np.array([periods[::-1], scores[::-1]])

@@ -45,4 +45,4 @@ def _commands(folder: Path) -> Iterator[Line]:
     command_usage("run", CONFIG, "--out", large, "--set", f"replications={LARGE}", cache=cache)
     usage = command_usage("report", large)
     yield Line("`jaxsemi report`, 10⁷ rows", usage.seconds)
-    yield Line("`jaxsemi report`, 10⁷ rows", usage.peak_gib, "the limit", 2.0, 1, "GiB")
+    yield Line("`jaxsemi report`, 10⁷ rows", usage.peak_gib, "the limit", 1.5, 1, "GiB")

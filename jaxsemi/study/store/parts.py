@@ -30,6 +30,10 @@ class Entry(NamedTuple):
     replications: range
     measures: list[str]
 
+    def continues(self, earlier: "Entry") -> bool:
+        is_alike = (self.fingerprint, self.measures) == (earlier.fingerprint, earlier.measures)
+        return is_alike and self.replications.start == earlier.replications.stop
+
 
 class StoredBlock(NamedTuple):
     """Consecutive replications of one cell and estimator."""
@@ -98,16 +102,40 @@ def read_part(path: Path) -> list[StoredBlock]:
         names = ["failed", *dict.fromkeys(name for entry in index for name in entry.measures)]
         # Other programs read the labels, so their checksums are verified too.
         file.scan_contents([name for name in file.schema.names if name not in names])
-        table = file.read(names)
-        if table.num_rows != sum(len(entry.replications) for entry in index):
+        arrays = {name: _to_numpy(file.read([name], use_threads=False)[name]) for name in names}
+        if len(arrays["failed"]) != sum(len(entry.replications) for entry in index):
             raise ValueError("rows are missing")
-        arrays = {name: _to_numpy(table[name]) for name in names}
     blocks, row = [], 0
     for fingerprint, held, measures in index:
         columns = {"replication": np.arange(held.start, held.stop, dtype=np.int32)}
         columns |= {name: arrays[name][row : row + len(held)] for name in ("failed", *measures)}
         blocks.append(StoredBlock(fingerprint, columns))
         row += len(held)
+    return blocks
+
+
+def read_parts(paths: Sequence[Path]) -> list[StoredBlock]:
+    """Their blocks, with those that continue one another read into one, so none is held twice."""
+    runs: list[list[Entry]] = []
+    entries = (entry for path in paths for entry in read_index(path))
+    for entry in sorted(entries, key=lambda x: (x.fingerprint, x.replications.start)):
+        if not (runs and entry.continues(runs[-1][-1])):
+            runs.append([])
+        runs[-1].append(entry)
+    blocks = [StoredBlock(run[0].fingerprint, {}) for run in runs]
+    places: dict[Any, list[tuple[Columns, range]]] = {}
+    for run, block in zip(runs, blocks, strict=True):
+        whole = range(run[0].replications.start, run[-1].replications.stop)
+        for mark, held, measures in run:
+            places.setdefault((mark, held, *measures), []).append((block.columns, whole))
+    for path in paths:
+        for block in read_part(path):
+            mark, held, measures = block.entry()
+            columns, whole = places[mark, held, *measures].pop()
+            for name, values in block.columns.items():
+                if name not in columns:
+                    columns[name] = np.empty(len(whole), values.dtype)
+                columns[name][held.start - whole.start : held.stop - whole.start] = values
     return blocks
 
 

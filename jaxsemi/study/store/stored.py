@@ -7,7 +7,7 @@ from jaxsemi.results.outline import Outline
 from jaxsemi.results.samples import first_of, merge
 from jaxsemi.results.summary import Summary, summarise
 from jaxsemi.study.result import Result
-from jaxsemi.study.store.parts import part_files, read_part
+from jaxsemi.study.store.parts import part_files, read_index, read_parts
 from jaxsemi.study.store.record import RECORD, read_record, read_summary, stored_arms
 
 UNFINISHED = (
@@ -41,12 +41,10 @@ def open_result(folder: str | Path) -> Result:
     folder = Path(folder).expanduser()
     record = read_record(folder)
     cells, arms = record["design"]["cells"], stored_arms(record)
-    chunks = []
-    for path in part_files(folder):
-        for fingerprint, columns in read_part(path):
-            if fingerprint not in arms:
-                raise InputError(f"{path} is of another design than its run.json; move it away")
-            chunks.append({arms[fingerprint]: columns})
+    for path in (paths := part_files(folder)):
+        if any(entry.fingerprint not in arms for entry in read_index(path)):
+            raise InputError(f"{path} is of another design than its run.json; move it away")
+    chunks = ({arms[fingerprint]: columns} for fingerprint, columns in read_parts(paths))
     samples = first_of(merge(chunks), record["config"]["replications"])
     if not samples:
         raise InputError(f"{folder} holds no replications yet")

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 
 import jaxsemi as js
+from jaxsemi.study.store import parts
 from tests.study import toy
 
 FORMAT_1 = Path(__file__).with_name("format-1")
@@ -103,3 +105,19 @@ def test_a_damaged_summary_is_worked_out_again(tmp_path, text):
     folder = shutil.copytree(FORMAT_1, tmp_path / "copy")
     (folder / "summary.json").write_text(text)
     assert js.open_result(folder).rows[0] == pytest.approx(js.open_result(FORMAT_1).rows[0])
+
+
+def test_many_files_are_read_with_no_second_copy_of_them(tmp_path):
+    losses, size = np.random.default_rng(0).random(200_000), 10_000
+    layout = parts.PartColumns({}, {"arm": 0}, ["loss"], losses.dtype)
+    for start in range(0, len(losses), size):
+        index = np.arange(start, start + size, dtype=np.int32)
+        columns = {"replication": index, "failed": index < 0, "loss": losses[index]}
+        path = tmp_path / parts.PARTS / f"{start}.parquet"
+        parts.write_part(path, [parts.StoredBlock("arm", columns)], layout, "writer")
+    tracemalloc.start()
+    ((_, columns),) = parts.read_parts(parts.part_files(tmp_path))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(columns["loss"], losses)
+    assert peak < 1.3 * sum(values.nbytes for values in columns.values())

@@ -18,7 +18,7 @@ html_theme, html_title = "furo", f"jaxsemi {release}"
 html_static_path, html_css_files = ["site.css"], ["site.css"]
 html_show_copyright = html_copy_source = False
 html_math_renderer = "mathml"
-copybutton_selector = "div:not(.highlight-output) > div.highlight > pre"
+copybutton_selector = "div:not(.highlight-output, .highlight-pytb) > div.highlight > pre"
 
 
 def setup(app: Any) -> None:

@@ -6,22 +6,28 @@ Each page runs from the top, in a folder of its own:
 - `python` blocks share one session;
 - in an `sh` block every `jaxsemi` command is run, and a `bash` block is not run;
 - an `output` block is filled with what the block before it printed;
+- so is a `pytb` block, with the `InputError` that the block before it must raise;
 - an image at `images/PAGE/NAME.png` is the one file of that name that the examples wrote.
 """
 
 import contextlib
 import io
+import itertools
+import linecache
 import os
 import re
 import subprocess
 import sys
 import tempfile
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from unittest import mock
 
 from PIL import Image
+
+import jaxsemi as js
 
 DOCS = Path(__file__).resolve().parent
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -44,19 +50,21 @@ def commands(block: str) -> list[str]:
 
 def run(page: Path, with_commands: bool = True) -> str:
     """Run a page's examples in the current folder. Returns its text, with their outputs."""
-    session, printed = ModuleType("__main__"), io.StringIO()
+    session, printed, cells = ModuleType("__main__"), io.StringIO(), itertools.count(1)
 
     def step(block: re.Match[str]) -> str:
         nonlocal printed
         language, code = block.groups()
-        if language == "output":
-            return f"```output\n{printed.getvalue().rstrip()}\n```"
+        if language in ("output", "pytb"):
+            return f"```{language}\n{printed.getvalue().rstrip()}\n```"
         printed = io.StringIO()
         if named := re.match(r"# file: (\S+)", code):
             Path(named[1]).write_text(code, encoding="utf-8")
         elif language == "python" and not code.startswith("# sketch"):
-            with contextlib.redirect_stdout(printed):
-                exec(compile(code, page.name, "exec"), vars(session))
+            fails = block.string.startswith("\n\n```pytb", block.end())
+            outcome = _refusal() if fails else contextlib.nullcontext()
+            with contextlib.redirect_stdout(printed), outcome:
+                exec(_compiled(code, f"cell_{next(cells)}.py"), vars(session))
         elif language == "sh" and with_commands:
             printed.writelines(map(shell, commands(code)))
         return block[0]
@@ -93,6 +101,23 @@ def shell(command: str) -> str:
     if done.returncode:
         raise RuntimeError(f"{command}\n{done.stderr}")
     return done.stdout
+
+
+def _compiled(code: str, name: str) -> CodeType:
+    """As in a notebook, so that an error can quote its line."""
+    linecache.cache[name] = len(code), None, code.splitlines(keepends=True), name
+    return compile(code, name, "exec")
+
+
+@contextlib.contextmanager
+def _refusal() -> Iterator[None]:
+    try:
+        yield
+    except js.InputError as error:
+        for line in f"InputError: {error}".splitlines():
+            print(textwrap.fill(line, 100))
+    else:
+        raise RuntimeError("an example that should be refused was not")
 
 
 @contextlib.contextmanager

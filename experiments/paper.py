@@ -22,7 +22,7 @@ from jaxsemi.report.digits import Digits
 from jaxsemi.report.figures.style import COLOURS, GREY, Picture, styled
 from jaxsemi.report.overview import heading
 from jaxsemi.report.tables import FigureTable
-from jaxsemi.report.terminal import paragraph, table_text, terminal_width
+from jaxsemi.report.terminal import table_text, terminal_width, with_notes
 from jaxsemi.study.cells import Cell
 
 PERIODS = [100, 200, 500, 1000]
@@ -95,7 +95,8 @@ def tables_text(result: js.Result, width: float = math.inf) -> str:
         facts,
     ]
     title = f"{heading(result)}, ± one Monte Carlo standard error"
-    return "\n\n".join([title, *(table_text(t, width) for t in tables), paragraph(reason, width)])
+    text = "\n\n".join([title, *(table_text(table, width) for table in tables)])
+    return with_notes(text, [reason], width)
 
 
 def draw_estimates(axes: Axes, study: js.Study, periods: int) -> None:

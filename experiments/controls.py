@@ -2,7 +2,7 @@
 
     python -m experiments.controls [REPLICATIONS]
 
-One long run of each case is cut into studies of 200, 500 and 1000. The gain is the plain
+One long run of each case is cut into studies of 200 to 1000. The gain is the plain
 mean's squared standard error over the controlled one's, each averaged over the studies of 1000. The
 truth is the long run's own risk, whose error is a small part of a short study's.
 """
@@ -16,14 +16,19 @@ import jaxsemi as js
 from jaxsemi.results.controls import controlled, controlled_mean, controls_in
 from jaxsemi.results.samples import Columns
 
-SIZES = 200, 500, 1000
+SIZES = 200, 300, 500, 1000
+PERIODS = {
+    "paper": (100, 200, 500, 1000),
+    "square wave": (80, 90, 100, 1000),
+    "reversion 1e4": (100, 1000),
+}
 
 
 def cases() -> Iterator[tuple[str, js.Study]]:
     square = {"signal": js.Expression("0.4*sign(sin(2*pi*t))")}
     changes = {"paper": {}, "square wave": square, "reversion 1e4": {"noise.reversion": 1e4}}
     for name, change in changes.items():
-        for periods in (100, 200, 500, 1000) if name == "paper" else (100, 1000):
+        for periods in PERIODS[name]:
             model = js.replace(js.PeriodicModel(observation=js.Continuous(periods)), change)
             yield f"{name}, n = {periods}", js.Study(model, {"selection": js.Selection()})
     model = js.PeriodicModel(noise=js.OULevy(1e4))

@@ -11,9 +11,9 @@ from jaxsemi.results.samples import Columns
 
 PER_TERM = 20
 """The replications that the regression needs for each of its terms. With fewer, means are plain."""
-UNSEEN = 8
-"""The allowance for rare events. With less, bars cover under 92% on a square wave, where selection
-seldom leaves the best weights (experiments/controls.py)."""
+FEWEST_UNSEEN, MOST_UNSEEN = 5, 90
+"""The ends of the allowance for rare events. With a lower top, bars cover under 93% on a square
+wave, where selection seldom leaves the best weights (experiments/controls.py)."""
 
 
 def controls_in(columns: Columns, prefix: str = f"{CONTROL}[") -> list[np.ndarray]:
@@ -33,11 +33,11 @@ def controlled(values: np.ndarray, controls: Sequence[np.ndarray]) -> np.ndarray
 
     So differences, ratios and averages of them need no rules of their own. The error is the
     jackknife's (HC3). Where a control explains all but a rare event, the residuals may not show
-    that event, so the squared error keeps 8/N of what the controls explain.
+    that event, so the squared error keeps a share, `_unseen`/N, of what the controls explain.
 
     >>> x = np.random.default_rng(0).normal(size=1000)
     >>> np.round(Statistic.mean_of(controlled(5 + 2 * x, [x])), 3).tolist()
-    [5.0, 0.006]
+    [5.0, 0.004]
     """
     count = len(values)
     if not controls or count < PER_TERM * (len(controls) + 1):
@@ -50,7 +50,8 @@ def controlled(values: np.ndarray, controls: Sequence[np.ndarray]) -> np.ndarray
     explained = slopes @ basis
     weights = 1 + count * origin @ basis
     kept = np.maximum(1 - 1 / count - np.einsum("ij,ij->j", basis, basis), 1e-9)
-    errors = weights * (centred - explained) / kept + math.sqrt(UNSEEN / count) * explained
+    errors = weights * (centred - explained) / kept
+    errors += math.sqrt(_unseen(errors, slopes @ slopes / count) / count) * explained
     return errors + (mean + slopes @ origin - errors.sum() / count)
 
 
@@ -68,6 +69,21 @@ def controlled_mean(stand_ins: np.ndarray, precision: np.dtype) -> Statistic:
     """Its error is never below the rounding of the values, which a control can take it past."""
     value, error = Statistic.mean_of(stand_ins)
     return Statistic(value, math.hypot(error, 4 * float(np.finfo(precision).eps) * value))
+
+
+def _unseen(residuals: np.ndarray, variance: float) -> float:
+    """How many replications to allow for, each off by as much as the controls explain.
+
+    The residuals' variance rests in effect on m = (Σe²)²/Σe⁴ of them. If those are few, it is
+    probably too small, and the allowance is 90/m. Residuals that are negligible beside the
+    explained `variance`, as rounding errors are, show no event at all.
+
+    >>> [round(_unseen(np.arange(1000.0) < events, 1e-3)) for events in (0, 1, 3, 100)]
+    [5, 90, 30, 5]
+    """
+    squares = np.square(residuals, dtype=np.float64)
+    shares = squares / (squares.sum() + variance / 10 or 1.0)
+    return max(FEWEST_UNSEEN, MOST_UNSEEN * float(shares @ shares))
 
 
 def _orthonormal(controls: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

@@ -145,16 +145,18 @@ def test_plain_python_has_them_too(model):
         assert figures(found, name, "mse")[1] < figures(found, name, "plain_risk")[1] / 4
 
 
-def test_bars_cover_where_the_residual_is_a_rare_event():
+@pytest.mark.parametrize(("chance", "size", "spread"), [(0.01, 4, 0), (0.05, 1.5, 1.1)])
+def test_bars_cover_where_the_residual_is_a_rare_event(chance, size, spread):
     rng = np.random.default_rng(0)
     controls = rng.chisquare(4, (1000, 200)) - 4
-    losses = 10 + controls + 4 * (rng.random(controls.shape) < 0.01)
+    events = size * rng.lognormal(0, spread, controls.shape)
+    losses = 10 + controls + events * (rng.random(controls.shape) < chance)
     found = [
         js.Statistic.mean_of(controlled(y, [x])) for y, x in zip(losses, controls, strict=True)
     ]
     values, errors = np.transpose(found)
-    assert_mean(values, 10.04)
-    assert np.mean(abs(values - 10.04) < 1.96 * errors) > 0.92
+    assert_mean(values, risk := 10 + chance * size * np.exp(spread**2 / 2))
+    assert np.mean(abs(values - risk) < 1.96 * errors) > 0.92
 
 
 def test_repeated_constant_and_missing_controls_change_nothing():

@@ -119,11 +119,13 @@ class Program:
     def _is_short(self, footprints: int) -> bool:
         return footprints * self._plan.replications < SHORT_BYTES
 
+    def _may_pad(self) -> bool:
+        every = (each for cell in self._plan.cells for each in cell.estimators.values())
+        return not self._plan.has_user_code and all(each.ignores_padding for each in every)
+
     def _one_size(self) -> dict[int, int]:
         """For a short run of the bundled code, the padding that lets all its cells share code."""
-        every = (each for cell in self._plan.cells for each in cell.estimators.values())
-        may_pad = not self._plan.has_user_code and all(each.ignores_padding for each in every)
-        if not may_pad or len(self.estimators) == 1:
+        if not self._may_pad() or len(self.estimators) == 1:
             return {}
         with noting_buckets() as largest:
             for index, names in self.estimators.items():
@@ -163,7 +165,8 @@ class Program:
         for cell, trial in trials.items():
             alike.setdefault(Signature.of(trial), {})[cell] = trial
         groups = list(alike.values())
-        if not self._plan.has_user_code and len(groups) <= MOST_FUSED:
+        # Padded groups have most of their loops in common. Others compile sooner side by side.
+        if self._may_pad() and len(groups) <= MOST_FUSED:
             return [Fused(executor, groups, *shared)]
 
         may_stage = len(self.devices) == 1 and self.devices[0].platform == "cpu"

@@ -104,6 +104,9 @@ class AutoregressionModel(EstimandModel):
             totals["coverage"] = each["coverage"].mean()
         return totals | by_name(each, names)
 
+    def prepare_summary(self, estimator: Estimator) -> None:
+        self._bounds(estimator)
+
     def summarise(self, estimator: Estimator, sample: Sample) -> dict[str, Statistic]:
         return self._bounds(estimator) | super().summarise(estimator, sample)
 

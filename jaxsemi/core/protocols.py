@@ -130,6 +130,10 @@ class Model(Component):
     def check_sample(self, sample: Sample) -> None:
         """As replications come in, raise an `InputError` if they show a mistake in an estimator."""
 
+    def prepare_summary(self, estimator: "Estimator") -> None:
+        """Work out and keep what `summarise` needs no replications for. A run that is stored or
+        timed calls this on another thread while it compiles, if all its code is bundled."""
+
     def summarise(self, estimator: "Estimator", sample: Sample) -> dict[str, Statistic]:
         """Figures that are not the mean of a measure, from the replications that did not fail."""
         return {}

@@ -145,7 +145,7 @@ def test_plain_python_has_them_too(model):
         assert figures(found, name, "mse")[1] < figures(found, name, "plain_risk")[1] / 4
 
 
-@pytest.mark.parametrize(("chance", "size", "spread"), [(0.01, 4, 0), (0.05, 1.5, 1.1)])
+@pytest.mark.parametrize(("chance", "size", "spread"), [(0.01, 4, 0), (0.05, 3, 1.1)])
 def test_bars_cover_where_the_residual_is_a_rare_event(chance, size, spread):
     rng = np.random.default_rng(0)
     controls = rng.chisquare(4, (1000, 200)) - 4

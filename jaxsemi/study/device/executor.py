@@ -1,7 +1,9 @@
 """The executor. It owns the precision, the devices, the threads and the compiled code."""
 
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import as_completed, wait
+from contextlib import nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -49,6 +51,9 @@ class Code(NamedTuple):
 ON_COMPILED = ContextVar[Callable[[int, int], None]]("on_compiled", default=lambda *_: None)
 """Called with how many of a study's executables are ready, and how many it has."""
 
+_TRACING = threading.RLock()
+"""Two traces at once would both end late, with XLA idle. A user's may never end, so it is free."""
+
 
 @dataclass(frozen=True)
 class Executor:
@@ -92,7 +97,7 @@ class Executor:
             codes[request] = self.compile(request)
             report(len(codes), len(wanted))
 
-        _side_by_side(compile_one, [(each,) for each in wanted], cores(), may_stick=False)
+        _side_by_side(compile_one, [(each,) for each in wanted], cores() + 1, may_stick=False)
         return codes
 
     def on_lanes(self, work: Callable[..., None], calls: list[Any], lanes: int) -> None:
@@ -208,9 +213,10 @@ def _compile(
     function = jax.jit(jax.shard_map(lanes, **specs) if mesh.size > 1 else lanes)
     arrays = [placed(array.shape, array.dtype, whole) for array in operands.shapes()]
     arguments = arrays, placed((mesh.size, *share_shape), np.uint32, split)
-    if mesh.size == 1 and (is_by_trace or (task is not _once and not executor.has_user_code)):
-        identity = task, operands, share_shape, executor.x64
-        function = traced_once(function, arguments, results, identity, device)
-    lowered = function.lower(*arguments)
+    with nullcontext() if executor.has_user_code else _TRACING:
+        if mesh.size == 1 and (is_by_trace or (task is not _once and not executor.has_user_code)):
+            identity = task, operands, share_shape, executor.x64
+            function = traced_once(function, arguments, results, identity, device)
+        lowered = function.lower(*arguments)
     options = hardware.compiler_options(device, lowered)
     return Code(interruptibly(partial(lowered.compile, options)), results[0])

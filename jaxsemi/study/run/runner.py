@@ -5,7 +5,8 @@ Tracing, compiling and jobs may never end, so they run in the background, and th
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager
 from functools import partial
@@ -235,8 +236,25 @@ class Runner:
                 earlier.estimators.get(cell) == names for cell, names in work.estimators.items()
             ):
                 return program
-        self._programs.append((work, self._compiling(partial(self._engine.compile, work.arms()))))
+        self._programs.append((work, self._compiling(partial(self._compile, work.arms()))))
         return self._programs[-1][1]
+
+    def _compile(self, arms: Collection[Arm]) -> Compiled:
+        """Tracing keeps only one core busy, so meanwhile another works ahead on the summary."""
+        waiting = deque(() if self._plan.has_user_code else arms)
+
+        def work_ahead() -> None:
+            while waiting:
+                cell, name = waiting.popleft()
+                model, estimators = self._plan.code.cells[cell]
+                model.prepare_summary(estimators[name])
+
+        ahead, _ = in_background(work_ahead)
+        try:
+            return self._engine.compile(arms)
+        finally:
+            waiting.clear()
+            wait([ahead])  # If it has failed, so will the summary.
 
     def _compiling(self, task: Callable[[], Any]) -> Any:
         started = time.perf_counter()

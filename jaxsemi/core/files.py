@@ -4,11 +4,13 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 from jaxsemi.core.errors import InputError
+
+Outcome = TypeVar("Outcome")
 
 
 class Occupied(InputError):
@@ -48,6 +50,15 @@ def default_folders(name: str) -> Iterator[Path]:
     stem = re.sub(r"[^\w.+=-]+", "-", name).strip(".-")[:100] or "study"
     yield Path("results", stem)
     yield from (Path("results", f"{stem}-{number}") for number in itertools.count(2))
+
+
+def in_free_folder(name: str, wanted: Path | None, attempt: Callable[[Path], Outcome]) -> Outcome:
+    """`attempt(wanted)`; or with none, in the first default folder that is not `Occupied`."""
+    folders = default_folders(name)
+    while wanted is None:
+        with suppress(Occupied):
+            return attempt(next(folders))
+    return attempt(wanted)
 
 
 def write_file(path: Path, data: bytes) -> None:

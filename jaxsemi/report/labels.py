@@ -51,6 +51,11 @@ def grid_labels(outline: Outline) -> dict[str, list[str]]:
     return columns
 
 
+def cell_label(labels: Mapping[str, list[str]], cell: int) -> str:
+    """Such as `n = 10, law = normal`, from `grid_labels`. It is empty if there is no grid."""
+    return ", ".join(f"{path} = {column[cell]}" for path, column in labels.items())
+
+
 def _outermost(value: Any) -> str:
     has_brackets = isinstance(value, Mapping) and value and "kind" not in value
     return label(value)[1:-1] if has_brackets else label(value)

@@ -1,6 +1,7 @@
 """What all figures share."""
 
 import io
+import math
 import warnings
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -56,6 +57,14 @@ class NotebookFigure(Figure):
 
     def _repr_png_(self) -> bytes:
         return saved(self, "png", dpi=110)
+
+
+def panel_grid(count: int, size: tuple[float, float]) -> tuple[Figure, list[Any]]:
+    """A figure of so many panels, each of this size in inches: in one row, or nearly a square."""
+    columns = count if count < 4 else math.ceil(count**0.5)
+    rows = math.ceil(count / columns)
+    figure = NotebookFigure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,17 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
-from jaxsemi.report.figures.style import COLOURS, GREY, NotebookFigure, styled
+from jaxsemi.core.performance import NORMAL_975
+from jaxsemi.report.figures.style import COLOURS, GREY, panel_grid, styled
 from jaxsemi.report.labels import printable
-from jaxsemi.study.solving.search import NORMAL_975, is_logarithmic
+from jaxsemi.study.solving.search import is_logarithmic
 
 
 def plot_searches(searches: Mapping[str, Any], path: str, target: float) -> Figure:
     """A panel for each solution, under its title."""
-    columns = len(searches) if len(searches) < 4 else math.ceil(len(searches) ** 0.5)
-    rows = math.ceil(len(searches) / columns)
     with styled():
-        figure = NotebookFigure(figsize=(0.8 + 3.4 * columns, 2.9 * rows), layout="constrained")
-        for place, (title, solution) in enumerate(searches.items(), 1):
-            panel = figure.add_subplot(rows, columns, place)
+        figure, panels = panel_grid(len(searches), (3.8, 2.9))
+        for panel, (title, solution) in zip(panels, searches.items(), strict=True):
             _draw(panel, solution, path, target)
             labels = map(printable, (title, path, solution.measure))
             panel.set(**dict(zip(("title", "xlabel", "ylabel"), labels, strict=True)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from jaxsemi.report.labels import grid_labels, printable
+from jaxsemi.report.labels import cell_label, grid_labels, printable
 from jaxsemi.report.tables import FigureTable
 from jaxsemi.report.terminal import table_text
 from jaxsemi.study.solving.search import Point
@@ -76,21 +76,19 @@ class Solved:
 
     def columns(self) -> dict[str, list[Any]]:
         """The same as `table`, without pandas."""
-        own = {"estimator": "estimator", self.path: "value", "lower": "lower", "upper": "upper"}
-        grid = self.study.outline().grid_columns([*own, "replications", "note"])
+        fields = {"estimator": "estimator", self.path: "value", "lower": "lower", "upper": "upper"}
+        grid = self.study.outline().grid_columns([*fields, "replications", "note"])
         found = {
             path: [values[each.cell] for each in self.solutions] for path, values in grid.items()
         }
-        found |= {name: [getattr(each, own[name]) for each in self.solutions] for name in own}
+        found |= {name: [getattr(each, fields[name]) for each in self.solutions] for name in fields}
         spent = [sum(x.replications for x in each.points.values()) for each in self.solutions]
         return found | {"replications": spent, "note": [each.note for each in self.solutions]}
 
     def title(self, solution: Solution) -> str:
         """Its estimator, and its place on the grid."""
-        labels = grid_labels(self.study.outline()).items()
-        return ", ".join(
-            [solution.estimator, *(f"{path} = {x[solution.cell]}" for path, x in labels)]
-        )
+        where = cell_label(grid_labels(self.study.outline()), solution.cell)
+        return f"{solution.estimator}, {where}" if where else solution.estimator
 
     def plot(self) -> "Figure":
         """A panel for each search: the points tried, the target, and the answer's interval."""

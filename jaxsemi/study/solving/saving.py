@@ -1,17 +1,10 @@
 """Writing what solving found. It replaces only the answers to the same config."""
 
-from contextlib import suppress
 from pathlib import Path
 
 import tomli_w
 
-from jaxsemi.core.files import (
-    Occupied,
-    default_folders,
-    refuse_to_overwrite,
-    write_file,
-    writing_to,
-)
+from jaxsemi.core.files import in_free_folder, refuse_to_overwrite, write_file, writing_to
 from jaxsemi.core.formats import as_csv
 from jaxsemi.report.figures.style import Picture
 from jaxsemi.study.solving.result import Solved
@@ -22,14 +15,14 @@ CONFIG, TABLE, FIGURE = "solved.toml", "solved.csv", "solving.png"
 
 def solving_folder(study: Study, wanted: Path | None = None) -> Path:
     """Where this study's answers may go: by default `results/NAME`, with a suffix if need be."""
-    for folder in default_folders(study.name) if wanted is None else ():
-        with suppress(Occupied):
-            return solving_folder(study, folder)
-    assert wanted is not None
-    is_ours = (wanted / CONFIG).is_file() and (wanted / CONFIG).read_bytes() == _config(study)
-    files = [wanted / name for name in (CONFIG, TABLE, FIGURE)]
-    refuse_to_overwrite(files, lambda _: is_ours, "from solving this config")
-    return wanted
+
+    def checked(folder: Path) -> Path:
+        is_ours = (folder / CONFIG).is_file() and (folder / CONFIG).read_bytes() == _config(study)
+        files = [folder / name for name in (CONFIG, TABLE, FIGURE)]
+        refuse_to_overwrite(files, lambda _: is_ours, "from solving this config")
+        return folder
+
+    return in_free_folder(study.name, wanted, checked)
 
 
 def save_solved(solved: Solved, study: Study, folder: Path) -> None:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from jaxsemi.report.figures.style import COLOURS, MARKERS, NotebookFigure, styled
+from jaxsemi.core.performance import NORMAL_975
+from jaxsemi.report.figures.style import COLOURS, MARKERS, panel_grid, styled
 from jaxsemi.report.labels import label, printable
 
-MOST_PANELS = 5
+MOST_PANELS, PANEL_SIZE = 5, (4, 3)
 STEPS, RESULT = COLOURS[:2]
 
 
@@ -26,9 +27,9 @@ def plot_against_grid(columns: Mapping[str, list[Any]], paths: Sequence[str]) ->
         name = ", ".join(f"{printable(p)} = {labels[p][row]}" for p in paths if p != across)
         lines.setdefault(name, []).append(row)
     with styled():
-        figure, panels = _panels(len(names))
+        figure, panels = panel_grid(len(names), PANEL_SIZE)
         for panel, name in zip(panels, names, strict=True):
-            values, errors = np.array(columns[name]), np.array(columns["mcse"]) * 1.96
+            values, errors = np.array(columns[name]), np.array(columns["mcse"]) * NORMAL_975
             for number, (line, rows) in enumerate(lines.items()):
                 style = {"color": COLOURS[number % 7], "marker": MARKERS[number % 9], "label": line}
                 bars = errors[rows] if name == names[-1] else None
@@ -43,12 +44,6 @@ def plot_against_grid(columns: Mapping[str, list[Any]], paths: Sequence[str]) ->
     return figure
 
 
-def _panels(count: int) -> tuple[Figure, list[Any]]:
-    rows, columns = (1, count) if count < 4 else (2, (count + 1) // 2)
-    figure = NotebookFigure(figsize=(4 * columns, 3 * rows), layout="constrained")
-    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
-
-
 def plot_search(tuned: Any) -> Figure:
     """The objective at each step, and the path of each parameter. A vector shares one panel."""
     groups: dict[str, list[str]] = {}
@@ -56,7 +51,7 @@ def plot_search(tuned: Any) -> Figure:
         groups.setdefault(path.partition("[")[0], []).append(path)
     shown = list(groups.items())[:MOST_PANELS]
     with styled():
-        figure, panels = _panels(1 + len(shown))
+        figure, panels = panel_grid(1 + len(shown), PANEL_SIZE)
         _draw_objective(panels[0], tuned)
         for panel, (name, paths) in zip(panels[1:], shown, strict=True):
             _draw_values(panel, tuned, paths)
@@ -73,14 +68,14 @@ def objective_in_words(tuned: Any) -> str:
 
 
 def _draw_objective(panel: Any, tuned: Any) -> None:
-    heights = np.array([visit.objective for visit in tuned.visits])
-    panel.plot(heights, "o-", color=STEPS, markersize=3, linewidth=0.6, label="in the search")
+    objectives = np.array([visit.objective for visit in tuned.visits])
+    panel.plot(objectives, "o-", color=STEPS, markersize=3, linewidth=0.6, label="in the search")
     fresh, error = tuned.after
     panel.axhline(fresh, color=RESULT, linewidth=1, label="result, on fresh ones ± 2 s.e.")
     panel.axhspan(*(fresh + np.nan_to_num(error) * np.array([-2, 2])), color=RESULT, alpha=0.2)
     # A step that was taken back may lie far above the rest.
-    low, high = min(heights.min(), fresh), max(heights[0], np.median(heights), fresh)
-    if heights.max() - high > high - low > 0:
+    low, high = min(objectives.min(), fresh), max(objectives[0], np.median(objectives), fresh)
+    if objectives.max() - high > high - low > 0:
         panel.set_ylim(low - 0.1 * (high - low), high + 0.5 * (high - low))
     panel.set(
         title=objective_in_words(tuned),

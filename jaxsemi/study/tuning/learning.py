@@ -47,8 +47,8 @@ def learn(
 
     visits: list[Visit] = []
 
-    def record(height: float) -> None:
-        visits.append(Visit(0, height, {}))
+    def record(objective: float) -> None:
+        visits.append(Visit(0, objective, {}))
         report(visits[-1])
 
     scalars = zip(problem.tuner.paths, problem.tuner.ranges, strict=True)

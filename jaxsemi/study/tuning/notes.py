@@ -7,10 +7,11 @@ import numpy as np
 
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.protocols import Statistic
-from jaxsemi.study.study import Study
+from jaxsemi.study.cells import Cell
 from jaxsemi.study.tuning.limits import Limit
 from jaxsemi.study.tuning.optimisers.coordinates import REACH
-from jaxsemi.study.tuning.search import Outcome, Search
+from jaxsemi.study.tuning.optimisers.descent import Descent, Function
+from jaxsemi.study.tuning.problem import Problem
 from jaxsemi.study.tuning.surface import Losses
 
 CLEAR_GAIN, CLEAR_MISS = 2.0, 3.0
@@ -20,17 +21,19 @@ FAR = 2.0
 MOST_NAMED = 4
 
 
-def on_the_values(search: Search, outcome: Outcome) -> Iterator[str]:
-    tuner, descent = search.tuner, outcome.descent
+def on_the_values(
+    problem: Problem, descent: Descent, answer: np.ndarray, function: Function
+) -> Iterator[str]:
+    """Of where a descent on the function ended, and of the adversary's last answer."""
     groups: dict[str, list[str]] = {}
-    for index, path in enumerate(tuner.paths):
-        if remark := _remark(search, outcome, index):
+    for index, path in enumerate(problem.tuner.paths):
+        if remark := _remark(problem, descent, function, index):
             groups.setdefault(remark, []).append(path)
     for remark, paths in groups.items():
-        more = f" and {len(paths) - MOST_NAMED} more" * (len(paths) > MOST_NAMED)
+        more = f" and {len(paths) - MOST_NAMED} more" if len(paths) > MOST_NAMED else ""
         yield f"{', '.join(paths[:MOST_NAMED])}{more}: {remark}."
-    opponent, box = search.opponent, search.opponent.coordinates
-    for path, coordinate in zip(opponent.paths, box.of(outcome.answers[-1]), strict=True):
+    opponent = problem.opponent
+    for path, coordinate in zip(opponent.paths, opponent.coordinates.of(answer), strict=True):
         if coordinate > REACH / 4:
             yield f"{path}: the adversary took it very far; check its bounds and constraints."
     if descent.refusal:
@@ -39,17 +42,11 @@ def on_the_values(search: Search, outcome: Outcome) -> Iterator[str]:
         yield "The search had not settled when its steps ran out; tune again from these values."
 
 
-def naming(limit: Limit, study: Study) -> str:
-    """The constraint, with the cell that it is in."""
-    cell = study.cells[limit.cell]
-    return f"{limit.text.partition(' where ')[0]} where {cell}" if cell.point else limit.text
-
-
-def on_the_limits(limits: Sequence[tuple[Limit, Statistic]], study: Study) -> Iterator[str]:
+def on_the_limits(limits: Sequence[tuple[Limit, Statistic]], cells: list[Cell]) -> Iterator[str]:
     for limit, (value, error) in limits:
         if limit.sign * (value - limit.bound) > CLEAR_MISS * error:
             yield (
-                f"{naming(limit, study)} does not hold on fresh replications: it is {value:.4g} ± "
+                f"{limit.in_words(cells)} does not hold on fresh replications: it is {value:.4g} ± "
                 f"{error:.2g}. It may be out of reach; try another start, or wider bounds."
             )
 
@@ -62,7 +59,7 @@ def on_the_gain(gain: Statistic) -> Iterator[str]:
 
 
 def on_the_failures(before: Sequence[Losses], after: Sequence[Losses]) -> Iterator[str]:
-    old, new = (sum(np.isnan(cell).sum() for cell in own) for own in (before, after))
+    old, new = (sum(np.isnan(cell).sum() for cell in cells) for cells in (before, after))
     if old or new:
         yield (
             f"{old:,} fresh replications failed before tuning and {new:,} after; "
@@ -70,11 +67,11 @@ def on_the_failures(before: Sequence[Losses], after: Sequence[Losses]) -> Iterat
         )
 
 
-def _remark(search: Search, outcome: Outcome, index: int) -> str | None:
-    tuner, values, height = search.tuner, outcome.descent.values, outcome.descent.height
+def _remark(problem: Problem, descent: Descent, function: Function, index: int) -> str | None:
+    tuner, values, reached = problem.tuner, descent.values, descent.objective
     allowed, box = tuner.ranges[index], tuner.coordinates
     point = box.of(values)
-    if values[index] == tuner.start[index] and height.gradient[index] == 0:
+    if values[index] == tuner.start[index] and reached.gradient[index] == 0:
         return (
             "the risk is flat here, so it did not move; check that it is in use, or start elsewhere"
         )
@@ -82,11 +79,11 @@ def _remark(search: Search, outcome: Outcome, index: int) -> str | None:
         end = allowed.low if point[index] == box.low[index] else allowed.high
         return f"ends at the bound {end:g}"
     moved = point[index] - box.of(tuner.start)[index]
-    if abs(moved) > FAR and not search.is_constrained:
+    if abs(moved) > FAR and not problem.limits:
         point[index] = np.clip(point[index] + FAR * np.sign(moved), box.low[index], box.high[index])
         with contextlib.suppress(InputError):
-            further = search.against(box.values(point), outcome.answers).value
-            if further <= height.value + 1e-6 * abs(height.value):
+            further = function(box.values(point)).value
+            if further <= reached.value + 1e-6 * abs(reached.value):
                 end = allowed.high if moved > 0 else allowed.low
                 return f"ends on its way to the bound {end:g}, and the risk is no higher further on"
     return None

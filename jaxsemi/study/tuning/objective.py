@@ -9,7 +9,7 @@ from jaxsemi.core.errors import InputError
 from jaxsemi.core.protocols import Statistic
 from jaxsemi.study.derivatives.sums import Risk
 from jaxsemi.study.tuning.optimisers.descent import ValueAndGrad
-from jaxsemi.study.tuning.surface import Losses
+from jaxsemi.study.tuning.surface import Losses, mean_of
 
 SOFTNESS = 1e-3
 """Risks within about this fraction of the largest share its gradient, which rounds off a kink."""
@@ -23,7 +23,8 @@ class Objective(NamedTuple):
     sign: float = 1.0
     """−1 if the measure is to be made large."""
 
-    def height(self, cells: Sequence[Risk]) -> ValueAndGrad:
+    def of(self, cells: Sequence[Risk]) -> ValueAndGrad:
+        """Its value and gradient, from those of each cell."""
         risks = np.array([float(cell.value) for cell in cells])
         gradients = np.array([cell.gradient for cell in cells], float)
         if not np.isfinite(risks).all():
@@ -55,8 +56,9 @@ class Objective(NamedTuple):
         return float(weights @ list(map(_risk, cells))), weights @ errors
 
 
-def highest(heights: Sequence[ValueAndGrad]) -> ValueAndGrad:
-    values, smoothed, gradients = map(np.array, zip(*heights, strict=True))
+def highest(terms: Sequence[ValueAndGrad]) -> ValueAndGrad:
+    """Their maximum, with the gradient of a softened one."""
+    values, smoothed, gradients = map(np.array, zip(*terms, strict=True))
     temperature = SOFTNESS * abs(smoothed.max()) or 1.0
     weights = np.exp((smoothed - smoothed.max()) / temperature)
     soft_maximum = smoothed.max() + temperature * np.log(weights.sum())
@@ -64,4 +66,4 @@ def highest(heights: Sequence[ValueAndGrad]) -> ValueAndGrad:
 
 
 def _risk(losses: Losses) -> float:
-    return Statistic.mean_of(losses[~np.isnan(losses)]).value
+    return mean_of(losses).value

@@ -37,9 +37,7 @@ class ParameterSet:
             with located(f"where {other}"):
                 if other.real_paths(given) != paths:
                     raise InputError("the cells differ in how many values these paths name")
-        for path in paths:
-            if any(_overlap(path, axis) for axis in grid_paths(study.grid)):
-                raise InputError(f"{path}: the grid sets it; take it out of the grid")
+        _require_off_grid(study, paths)
         ranges = [_range(study, cell, path) for path in paths]
         start = [np.clip(cell.get(p), r.low, r.high) for p, r in zip(paths, ranges, strict=True)]
         return cls(paths, ranges, np.array(start, float))
@@ -62,6 +60,7 @@ class Problem:
     trees: list[str]
     """The tuned paths that name a pytree, which are not among the tuner's."""
     opponent: ParameterSet
+    """What the adversary moves."""
     adversary: Adversary | None
     limits: list[Limit]
     counted: list[int]
@@ -70,26 +69,12 @@ class Problem:
 
     @classmethod
     def of(cls, study: Study) -> "Problem":
-        settings = study.tune
         with at_key("tune"):
-            with at_key("parameters"):
-                trees = [path for path in settings.parameters if _names_tree(study, path)]
-            tuner, opponent = _players(study, [p for p in settings.parameters if p not in trees])
+            trees, tuner = _tuned(study)
+            opponent = _opposed(study, tuner)
+            _require_bounds_used(study, tuner.paths + opponent.paths)
             estimator = _chosen_estimator(study, [*trees, *tuner.paths, *opponent.paths])
-            names = list(map(short_name, opponent.paths))
-            on_measures = [text for text in settings.constraints if is_limit(text, names)]
-            with at_key("constraints"):
-                limits = [limit for text in on_measures for limit in limits_in(text, study.cells)]
-                if limits and opponent.paths:
-                    raise InputError(
-                        f"{on_measures[0]!r} has none of the names {', '.join(names)}; "
-                        "to constrain a measure, put the adversary's values in the grid"
-                    )
-            adversary = None
-            if opponent.paths:
-                adversary = Adversary(
-                    names, opponent.coordinates, opponent.start, settings.constraints
-                )
+            limits, adversary = _constraints(study, opponent)
             apart = {limit.cell for limit in limits if limit.is_singled_out}
             counted = [i for i in range(len(study.cells)) if i not in apart] or sorted(apart)
             objective = _objective(study, counted)
@@ -118,14 +103,6 @@ def sign_of(study: Study, measure: str) -> float:
     return -1.0 if (is_good if asked is None else asked) else 1.0
 
 
-def _names_tree(study: Study, path: str) -> bool:
-    with located(path):
-        found = is_tree(study.cells[0].get(path))
-    if found and any(_overlap(path, axis) for axis in grid_paths(study.grid)):
-        raise InputError(f"{path}: the grid sets it; take it out of the grid")
-    return found
-
-
 def _objective(study: Study, counted: list[int]) -> Objective:
     settings = study.tune
     if len(settings.prior) not in (0, len(study.cells)):
@@ -135,28 +112,58 @@ def _objective(study: Study, counted: list[int]) -> Objective:
     return Objective(mixtures)
 
 
-def _players(study: Study, scalars: Sequence[str]) -> tuple[ParameterSet, ParameterSet]:
-    """The tuner and the adversary."""
-    settings = study.tune
-    if not (settings.parameters or settings.adversary):
+def _tuned(study: Study) -> tuple[list[str], ParameterSet]:
+    """The tuned paths that name a pytree, and the numbers that the others name."""
+    if not (study.tune.parameters or study.tune.adversary):
         raise InputError(
             "there is nothing to tune; give the [tune] table a list such as "
             f'parameters = ["estimators.{next(iter(study.estimators))}.PARAMETER"]'
         )
+    trees, numbers = list[str](), list[str]()
     with at_key("parameters"):
-        tuner = ParameterSet.of(study, scalars)
+        for path in study.tune.parameters:
+            with located(path):
+                (trees if is_tree(study.cells[0].get(path)) else numbers).append(path)
+        _require_off_grid(study, trees)
+        return trees, ParameterSet.of(study, numbers)
+
+
+def _opposed(study: Study, tuner: ParameterSet) -> ParameterSet:
     with at_key("adversary"):
-        adversary = ParameterSet.of(study, settings.adversary)
-        for path in set(tuner.paths) & set(adversary.paths):
-            raise InputError(f"{path} is among the tuned parameters too")
-        for path, allowed in zip(adversary.paths, adversary.ranges, strict=True):
-            if not (settings.constraints or np.isfinite(allowed.high - allowed.low)):
+        opponent = ParameterSet.of(study, study.tune.adversary)
+        for path, allowed in zip(opponent.paths, opponent.ranges, strict=True):
+            if path in tuner.paths:
+                raise InputError(f"{path} is among the tuned parameters too")
+            if not (study.tune.constraints or np.isfinite(allowed.high - allowed.low)):
                 raise InputError(f"{path} has no limit; give it 'bounds' or 'constraints'")
-    for path in settings.bounds:
-        if not any(_overlap(path, moved) for moved in tuner.paths + adversary.paths):
+    return opponent
+
+
+def _constraints(study: Study, opponent: ParameterSet) -> tuple[list[Limit], Adversary | None]:
+    """The constraints are limits on measures, or else they bind the adversary."""
+    texts, names = study.tune.constraints, list(map(short_name, opponent.paths))
+    on_measures = [text for text in texts if is_limit(text, names)]
+    with at_key("constraints"):
+        limits = [limit for text in on_measures for limit in limits_in(text, study.cells)]
+        if limits and names:
+            raise InputError(
+                f"{on_measures[0]!r} has none of the names {', '.join(names)}; "
+                "to constrain a measure, put the adversary's values in the grid"
+            )
+    return limits, Adversary(names, opponent.coordinates, opponent.start, texts) if names else None
+
+
+def _require_off_grid(study: Study, paths: Sequence[str]) -> None:
+    for path in paths:
+        if any(_overlap(path, axis) for axis in grid_paths(study.grid)):
+            raise InputError(f"{path}: the grid sets it; take it out of the grid")
+
+
+def _require_bounds_used(study: Study, moved: Sequence[str]) -> None:
+    for path in study.tune.bounds:
+        if not any(_overlap(path, other) for other in moved):
             with at_key("bounds"):
-                raise unknown("path", path, [*settings.parameters, *settings.adversary])
-    return tuner, adversary
+                raise unknown("path", path, [*study.tune.parameters, *study.tune.adversary])
 
 
 def _chosen_estimator(study: Study, paths: Sequence[str]) -> str:

@@ -13,6 +13,7 @@ from jaxsemi.report.terminal import table_text
 from jaxsemi.results.outline import GridPoint
 from jaxsemi.study.result import Result
 from jaxsemi.study.study import Study
+from jaxsemi.study.tuning.limits import Limit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +36,7 @@ class Found(NamedTuple):
     first_answer: dict[str, float]
     """The adversary's values against the start."""
     last_answer: dict[str, float]
-    limits: list[tuple[Any, Statistic]]
+    limits: list[tuple[Limit, Statistic]]
     visits: list[Visit]
     notes: list[str]
 
@@ -88,13 +89,16 @@ class Tuned:
         """The path taken: `step, round, objective`, then each parameter."""
         import pandas as pd
 
-        return pd.DataFrame(self.trace_rows())
+        return pd.DataFrame(self.trace_columns())
 
-    def trace_rows(self) -> list[dict[str, float]]:
-        return [
-            {"step": step, "round": visit.round, "objective": visit.objective} | visit.values
-            for step, visit in enumerate(self.visits)
-        ]
+    def trace_columns(self) -> dict[str, list[Any]]:
+        """The same as `trace`, without pandas."""
+        return _as_columns(
+            [
+                {"step": step, "round": visit.round, "objective": visit.objective} | visit.values
+                for step, visit in enumerate(self.visits)
+            ]
+        )
 
     @cached_property
     def table(self) -> "pd.DataFrame":
@@ -176,7 +180,7 @@ class TunedCells:
             | {each.measure: each.after.value, "mcse": each.after.mcse}
             for point, each in zip(self._points(), self.cells, strict=True)
         ]
-        return {name: [row[name] for row in rows] for name in rows[0]}
+        return _as_columns(rows)
 
     def plot(self) -> "Figure":
         """Each tuned value, and the measure, against the grid."""
@@ -192,6 +196,10 @@ class TunedCells:
     def _points(self) -> list[dict[str, Any]]:
         firsts = (each.study.cells[0].point for each in self.cells)
         return [describe({path: point[path] for path in self.paths}) for point in firsts]
+
+
+def _as_columns(rows: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    return {name: [row[name] for row in rows] for name in rows[0]}
 
 
 def shown(value: Any) -> str:

@@ -1,14 +1,20 @@
-"""The search itself: descents, between which an adversary may answer."""
+"""`tune` for numbers: descents, between which an adversary may answer.
+
+It minimises the largest objective over the adversary's answers so far (an exchange method).
+"""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import numpy as np
-import optax
 
 from jaxsemi.core.errors import InputError, at_key
-from jaxsemi.study.tuning import objective
-from jaxsemi.study.tuning.optimisers.constrained import Constrained
+from jaxsemi.study.tuning import notes
+from jaxsemi.study.tuning.limits import LimitedMeasures
+from jaxsemi.study.tuning.objective import highest
+from jaxsemi.study.tuning.optimisers.constrained import descend_within
 from jaxsemi.study.tuning.optimisers.descent import Descent, ScaledObjective, ValueAndGrad, descend
 from jaxsemi.study.tuning.problem import Problem
 from jaxsemi.study.tuning.result import Found, Visit
@@ -19,93 +25,86 @@ ANSWERED = 2e-3
 """The search ends when the adversary can raise the objective by no more than this fraction."""
 
 
-class Outcome(NamedTuple):
-    descent: Descent
-    answers: list[np.ndarray]
+def search(
+    problem: Problem, surface: Surface, optimizer: Any, report: Callable[[Visit], object]
+) -> Found:
+    """The tuned values, on the study's own replications."""
+    tuner, opponent, game = problem.tuner, problem.opponent, _Game(problem, surface, report)
+    box, steps, measures = tuner.coordinates, problem.study.tune.steps or STEPS, None
+    if problem.limits:
+        if optimizer is not None:
+            raise InputError("optimizer: constraints on measures have their own; leave it out")
+        with at_key("tune.constraints"):
+            measures = LimitedMeasures(problem.limits, surface, tuner.start)
+
+    def lower(start: np.ndarray) -> Descent:
+        if not tuner.paths:
+            return Descent(start, game.visit(start), settled=True)
+        if measures:
+            return descend_within(measures, game.visit, box, start, steps)
+        return descend(ScaledObjective(game.visit, box, start), steps, optimizer)
+
+    descent = game.play(lower)
+    limits = measures.on_fresh(descent.values) if measures else []
+    against_all = partial(game.against, answers=game.answers)
+    remarks = list(notes.on_the_values(problem, descent, game.answers[-1], against_all))
+    first, last = opponent.named(game.answers[0]), opponent.named(game.answers[-1])
+    return Found(tuner.named(descent.values), first, last, limits, game.visits, remarks)
+
+
+@dataclass
+class _Game:
+    """The objective in both sides' values, with the record of the search."""
+
+    problem: Problem
+    surface: Surface
+    report: Callable[[Visit], object]
+    answers: list[np.ndarray] = field(default_factory=list)
     """The adversary's values: first against the start, and last against the tuned values."""
+    visits: list[Visit] = field(default_factory=list)
 
-
-class Search:
-    """Minimises the largest objective over the adversary's answers so far (an exchange method)."""
-
-    def __init__(
-        self, problem: Problem, surface: Surface, report: Callable[[Visit], object]
-    ) -> None:
-        self.tuner, self.opponent, self._adversary = (
-            problem.tuner,
-            problem.opponent,
-            problem.adversary,
-        )
-        self._problem, self._surface, self._report = problem, surface, report
-        self._visits: list[Visit] = []
-        self._round, self.is_constrained = 0, bool(problem.limits)
-        self._constrained = None
-        if problem.limits:
-            with at_key("tune.constraints"):
-                box, start = self.tuner.coordinates, self.tuner.start
-                self._constrained = Constrained(problem.limits, surface, box, start)
-
-    def run(self, optimizer: optax.GradientTransformation | None) -> Outcome:
-        values = self.tuner.start
-        answers = [self._answer(values, [])]
-        for self._round in range(MOST_ROUNDS):
-            descent = self._descend(values, answers, optimizer)
-            values, reached = descent.values, descent.height.value
-            if not (self._adversary and self.tuner.paths):
-                return Outcome(descent, answers)
-            answers.append(self._answer(values, answers))
-            if self.against(values, answers[-1:]).value <= reached + ANSWERED * abs(reached):
-                return Outcome(descent, answers)
-        return Outcome(descent._replace(settled=False), answers)
+    def play(self, lower: Callable[[np.ndarray], Descent]) -> Descent:
+        """Take turns, until the adversary has no better answer."""
+        values = self.problem.tuner.start
+        self._answer(values)
+        for _ in range(MOST_ROUNDS):
+            descent = lower(values)
+            values, reached = descent.values, descent.objective.value
+            if not (self.problem.adversary and len(values)):
+                return descent
+            self._answer(values)
+            if self.against(values, self.answers[-1:]).value <= reached + ANSWERED * abs(reached):
+                return descent
+        return descent._replace(settled=False)
 
     def against(self, values: np.ndarray, answers: Sequence[np.ndarray]) -> ValueAndGrad:
         """The largest objective over some answers, with its gradient in the tuned values."""
-        top = objective.highest([self._height(values, answer) for answer in answers])
+        top = highest([self._objective(values, answer) for answer in answers])
         return top._replace(gradient=top.gradient[: len(values)])
 
-    def found(self, outcome: Outcome, notes: list[str]) -> Found:
-        values, (first, *_), last = outcome.descent.values, outcome.answers, outcome.answers[-1]
-        limits = self._constrained.on_fresh(values) if self._constrained else []
-        answers = self.opponent.named(first), self.opponent.named(last)
-        return Found(self.tuner.named(values), *answers, limits, self._visits, notes)
+    def visit(self, values: np.ndarray) -> ValueAndGrad:
+        """The same over all the answers so far, as a step of the search."""
+        found = self.against(values, self.answers)
+        self._record(found, values, self.answers[-1])
+        return found
 
-    def _height(self, values: np.ndarray, answer: np.ndarray) -> ValueAndGrad:
-        moved = np.concatenate([values, answer])
-        risks = [self._surface.risk(index, moved) for index in self._problem.counted]
-        return self._problem.objective.height(risks)
-
-    def _answer(self, values: np.ndarray, known: Sequence[np.ndarray]) -> np.ndarray:
+    def _answer(self, values: np.ndarray) -> None:
         def raised(answer: np.ndarray) -> ValueAndGrad:
-            height = self._height(values, answer)
-            if not self.tuner.paths:
-                self._record(height, self.opponent.named(answer))
-            return height._replace(gradient=height.gradient[len(values) :])
+            found = self._objective(values, answer)
+            if not len(values):  # With nothing to tune, the adversary's steps are the search.
+                self._record(found, values, answer)
+            return found._replace(gradient=found.gradient[len(values) :])
 
-        return self._adversary.worst(raised, known) if self._adversary else self.opponent.start
+        adversary, start = self.problem.adversary, self.problem.opponent.start
+        self.answers.append(adversary.worst(raised, self.answers) if adversary else start)
 
-    def _descend(
-        self,
-        start: np.ndarray,
-        answers: Sequence[np.ndarray],
-        optimizer: optax.GradientTransformation | None,
-    ) -> Descent:
-        def lowered(values: np.ndarray) -> ValueAndGrad:
-            height = self.against(values, answers)
-            named = self.tuner.named(values) | self.opponent.named(answers[-1])
-            self._record(height, named)
-            return height
+    def _objective(self, values: np.ndarray, answer: np.ndarray) -> ValueAndGrad:
+        moved = np.concatenate([values, answer])
+        risks = [self.surface.risk(index, moved) for index in self.problem.counted]
+        return self.problem.objective.of(risks)
 
-        if not self.tuner.paths:
-            return Descent(start, lowered(start), settled=True)
-        steps = self._problem.study.tune.steps or STEPS
-        if self._constrained is None:
-            return descend(
-                ScaledObjective(lowered, self.tuner.coordinates, start), steps, optimizer
-            )
-        if optimizer is not None:
-            raise InputError("optimizer: constraints on measures have their own; leave it out")
-        return self._constrained.descend(lowered, start, steps)
-
-    def _record(self, height: ValueAndGrad, values: dict[str, float]) -> None:
-        self._visits.append(Visit(self._round, self._problem.objective.sign * height.value, values))
-        self._report(self._visits[-1])
+    def _record(self, found: ValueAndGrad, values: np.ndarray, answer: np.ndarray) -> None:
+        problem, turn = self.problem, max(len(self.answers) - 1, 0)
+        named = problem.tuner.named(values) | problem.opponent.named(answer)
+        self.visits.append(Visit(turn, problem.objective.sign * found.value, named))
+        self.report(self.visits[-1])

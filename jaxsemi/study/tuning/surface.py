@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from jaxsemi.core.errors import unknown
+from jaxsemi.core.protocols import Statistic
 from jaxsemi.core.tracing.internals import precision
 from jaxsemi.results.controls import controlled, controls_in
 from jaxsemi.results.samples import Columns, measure_names
@@ -24,6 +25,10 @@ from jaxsemi.study.run.program import Program
 
 Losses = np.ndarray
 """Of one cell's replications, with NaN for any that failed."""
+
+
+def mean_of(losses: Losses) -> Statistic:
+    return Statistic.mean_of(losses[~np.isnan(losses)])
 
 
 class Surface:
@@ -69,11 +74,11 @@ class Surface:
         return list(map(_losses, cells, self._samples(cells, replications)))
 
     def losses_at(
-        self, values: np.ndarray, wanted: Sequence[tuple[int, str]], replications: range | None
+        self, values: np.ndarray, wanted: Sequence[tuple[int, str]], replications: range
     ) -> list[Losses]:
-        """For each pair of a cell and a measure; by default on the study's replications."""
+        """For each pair of a cell and a measure."""
         cells = [self._at(index, values, None) for index in range(len(self._plan.cells))]
-        found = self._samples(cells, replications or range(self.replications))
+        found = self._samples(cells, replications)
         return [_losses(replace(cells[i], measure=measure), found[i]) for i, measure in wanted]
 
     def _at(self, index: int, values: np.ndarray, measure: str | None) -> Cell:

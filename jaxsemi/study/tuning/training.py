@@ -1,7 +1,8 @@
 """Learning a pytree's weights by stochastic gradient descent, on new replications at each step."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -34,7 +35,7 @@ gap in log-weight, so that a cell which falls behind can return."""
 _ADAM = optax.chain(optax.scale_by_adam(b2=0.99), optax.scale(-1.0))
 
 
-class _Problem(eqx.Module):
+class _Task(eqx.Module):
     """The cells as families of the weights. Those of one shape are stacked."""
 
     groups: list[Family]
@@ -102,54 +103,51 @@ class Training:
         numbers = [np.array(list(members)) for members in alike.values()]
         limits = [np.array(pair) for pair in ranges.values()]
         mixtures = objective.sign * objective.mixtures
-        self._problem = _Problem(groups, numbers, mixtures, limits, key, _ADAM, self._batch)
+        self._task = _Task(groups, numbers, mixtures, limits, key, _ADAM, self._batch)
 
     def run(self, steps: int, optimizer: Any, report: Callable[[float], object]) -> dict[str, Any]:
         """The trained values, by path. `report` is given the objective every so many steps."""
         if 2 * steps * self._cells * self._batch > 2**32:
             raise InputError("tune: steps × batch × cells is over the limit of 2×10⁹")
-        problem = replace(self._problem, optimizer=optimizer or _ADAM)
+        task = replace(self._task, optimizer=optimizer or _ADAM)
         with precision(self._executor.x64):
-            start = jax.tree.map(lambda x: jnp.asarray(x, float), _weights(self._trees))
-            state = _State(start, problem.optimizer.init(start), jnp.zeros(len(problem.mixtures)))
-        # A user's optimiser has its own rate and schedule, so its steps are not scaled.
-        rate = np.nan
-        if optimizer is None:
-            short = max(int(TRIAL_SHARE * steps), 2)
-            trials = [self._stage(problem, state, r, range(steps, steps + short), 2) for r in RATES]
-            best = int(np.argmin(np.nan_to_num([heights[-1] for _, heights in trials], nan=np.inf)))
-            state, rate = trials[best][0], RATES[best]
-        state, _ = self._stage(problem, state, rate, range(steps), REPORTS, report)
+            weights = eqx.filter(self._trees, eqx.is_inexact_array)
+            start = jax.tree.map(lambda x: jnp.asarray(x, float), weights)
+            state = _State(start, task.optimizer.init(start), jnp.zeros(len(task.mixtures)))
+        # A user's optimiser has its own rate and schedule.
+        state, rate = (state, None) if optimizer else self._best_trial(state, steps)
+        for part in self._parts(task, state, rate, range(steps), REPORTS):
+            state, objective = part
+            if np.isnan(objective):
+                raise InputError(
+                    "the risk or its gradient is not finite in most steps; look for a root or a "
+                    "logarithm of 0, rescale the network's inputs, or lower the learning rate"
+                )
+            report(self._objective.sign * objective)
         trained = {}
         for path, old, new in zip(self._paths, self._trees, state.weights, strict=True):
             pairs = zip(weights_of(old).values(), jax.tree.leaves(new), strict=True)
             trained[path] = with_weights(old, [like(before, after) for before, after in pairs])
         return trained
 
-    def _stage(
-        self,
-        problem: _Problem,
-        state: _State,
-        rate: float,
-        steps: range,
-        parts: int,
-        report: Callable[[float], object] = float,
-    ) -> tuple[_State, list[float]]:
-        """Some steps, over which the rate decays, with the objective in each of so many parts."""
-        heights, edges = [], np.unique(np.linspace(steps.start, steps.stop, parts + 1).astype(int))
-        for span in np.column_stack([edges[:-1], edges[1:]]):
-            ends = np.array([steps.start, steps.stop])
-            state, risks, skipped = self._executor.call(
-                _steps, problem, state, np.array(rate), span, ends
-            )
-            if skipped > 0.5 and parts == REPORTS:
-                raise InputError(
-                    "the risk or its gradient is not finite in most steps; look for a root or a "
-                    "logarithm of 0, rescale the network's inputs, or lower the learning rate"
-                )
-            heights.append(float((problem.mixtures @ risks).max()) if skipped <= 0.5 else np.nan)
-            report(self._objective.sign * heights[-1])
-        return state, heights
+    def _best_trial(self, state: _State, steps: int) -> tuple[_State, float]:
+        """Of Adam's rates, the one that does best in a short run, with the state that it leaves."""
+        trial = range(steps, steps + max(int(TRIAL_SHARE * steps), 2))
+        ends = [list(self._parts(self._task, state, rate, trial, 2))[-1] for rate in RATES]
+        best = int(np.argmin(np.nan_to_num([objective for _, objective in ends], nan=np.inf)))
+        return ends[best][0], RATES[best]
+
+    def _parts(
+        self, task: _Task, state: _State, rate: float | None, steps: range, count: int
+    ) -> Iterator[tuple[_State, float]]:
+        """The state after each part of some steps, and the objective in it: NaN if most failed."""
+        ends, size = np.array([steps.start, steps.stop]), None if rate is None else np.array(rate)
+        for span in pairwise(
+            np.unique(np.linspace(steps.start, steps.stop, count + 1).astype(int))
+        ):
+            operands = task, state, size, np.array(span), ends
+            state, risks, skipped = self._executor.call(_steps, *operands)
+            yield state, float((task.mixtures @ risks).max()) if skipped <= 0.5 else np.nan
 
     def _family(self, cell: Cell, traces: Traces) -> Family:
         def prepare(*leaves: Any) -> Trial:
@@ -157,10 +155,6 @@ class Training:
             return Trial.prepare(replace(cell, controls=False).replace(values), traces)
 
         return Family.of(prepare, *(np.asarray(x, float) for x in weights_of(self._trees).values()))
-
-
-def _weights(trees: Any) -> Any:
-    return eqx.filter(trees, eqx.is_inexact_array)
 
 
 def _require_continuous(family: Family, executor: Executor, key: np.ndarray) -> None:
@@ -174,16 +168,19 @@ def _require_continuous(family: Family, executor: Executor, key: np.ndarray) -> 
         )
 
 
-def _steps(problem: _Problem, state: _State, rate: Array, span: Array, ends: Array) -> Any:
-    """The state after a span of steps, each cell's mean risk, and the share that was skipped."""
-    stepper = optax.with_extra_args_support(problem.optimizer)
+def _steps(task: _Task, state: _State, rate: Array | None, span: Array, ends: Array) -> Any:
+    """The state after a span of steps, each cell's mean risk, and the share that was skipped.
+
+    A `rate` scales the optimiser's steps, and decays to 0 between the `ends`.
+    """
+    stepper = optax.with_extra_args_support(task.optimizer)
 
     def step(number: Array, carry: Any) -> Any:
         (weights, memory, odds), total, skipped = carry
-        shares = jax.nn.softmax(odds) @ problem.mixtures
+        shares = jax.nn.softmax(odds) @ task.mixtures
 
         def evaluate(weights: Any) -> tuple[Array, Any, Array]:
-            risks, gradients = problem.risks(weights, number)
+            risks, gradients = task.risks(weights, number)
             return shares @ risks, ravel_pytree(weights)[1](shares @ gradients), risks
 
         # What a line search calls.
@@ -197,14 +194,14 @@ def _steps(problem: _Problem, state: _State, rate: Array, span: Array, ends: Arr
         memory = jax.tree.map(lambda held, first: held.astype(first.dtype), memory, fresh)
         update, new_memory = stepper.update(gradient, memory, weights, **extras)
         decay = (1 + jnp.cos(jnp.pi * (number - ends[0]) / (ends[1] - ends[0]))) / 2
-        size = jnp.where(jnp.isnan(rate), 1, rate * decay)
+        size = 1 if rate is None else rate * decay
         moved = [
             jax.tree.map(
                 lambda x, step, low=low, high=high: jnp.clip(x + size * step, low, high), *pair
             )
-            for (low, high), *pair in zip(problem.limits, weights, update, strict=True)
+            for (low, high), *pair in zip(task.limits, weights, update, strict=True)
         ]
-        sums = problem.mixtures @ risks
+        sums = task.mixtures @ risks
         raised = odds + RESPONSE * (0.1 + decay) * jnp.clip((sums - value) / abs(value), -3, 3)
         new = _State(
             moved, new_memory, jnp.maximum(jnp.nan_to_num(raised - raised.max()), -LONGEST_ODDS)
@@ -213,7 +210,7 @@ def _steps(problem: _Problem, state: _State, rate: Array, span: Array, ends: Arr
         kept = jax.tree.map(lambda a, b: jnp.where(is_sound, a, b).astype(b.dtype), new, carry[0])
         return kept, total + jnp.where(is_sound, risks, 0), skipped + ~is_sound
 
-    start = state, jnp.zeros(problem.mixtures.shape[1]), jnp.zeros(())
+    start = state, jnp.zeros(task.mixtures.shape[1]), jnp.zeros(())
     state, total, skipped = jax.lax.fori_loop(span[0], span[1], step, start)
     return state, total / (span[1] - span[0] - skipped), skipped / (span[1] - span[0])
 

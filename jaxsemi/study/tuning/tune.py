@@ -15,7 +15,7 @@ from jaxsemi.study.tuning import notes
 from jaxsemi.study.tuning.learning import learn
 from jaxsemi.study.tuning.problem import Problem
 from jaxsemi.study.tuning.result import Tuned, TunedCells, Visit
-from jaxsemi.study.tuning.search import Search
+from jaxsemi.study.tuning.search import search
 from jaxsemi.study.tuning.surface import Losses, Surface
 
 
@@ -77,12 +77,7 @@ def _tune(study: Study, optimizer: Any, device: str | None, progress: Any) -> Tu
     moved = problem.tuner.paths + problem.opponent.paths
     surface = Surface(problem.plan, problem.estimator, moved, device)
     problem = problem.aimed_at(surface.measure)
-    if problem.trees:
-        found = learn(problem, surface, optimizer, progress)
-    else:
-        search = Search(problem, surface, progress)
-        outcome = search.run(optimizer)
-        found = search.found(outcome, list(notes.on_the_values(search, outcome)))
+    found = (learn if problem.trees else search)(problem, surface, optimizer, progress)
 
     def fresh(changes: dict[str, Any], name: str = problem.estimator) -> list[Losses]:
         cells = [
@@ -113,11 +108,11 @@ def _tune(study: Study, optimizer: Any, device: str | None, progress: Any) -> Tu
         gain=gain,
         gain_over_baseline=over_baseline,
         worst_cell=problem.counted[objective.worst(after)] if is_worst else None,
-        constraints={notes.naming(limit, study): mean for limit, mean in found.limits},
+        constraints={limit.in_words(study.cells): mean for limit, mean in found.limits},
         held_out=_held_out(tuned).run(device) if study.tune.held_out else None,
         notes=[
             *found.notes,
-            *notes.on_the_limits(found.limits, study),
+            *notes.on_the_limits(found.limits, study.cells),
             *(notes.on_the_gain(gain) if found.values and not problem.limits else ()),
             *(notes.on_the_failures(before, after) if found.values else ()),
             *dict.fromkeys(caveats),

@@ -34,7 +34,7 @@ class Adversary:
             self._sides = [self._parse(text) for text in constraints]
             first = box.of(start)
             near = (np.clip(first + way, box.low, box.high) for way in (0, -CORNER, CORNER))
-            self.starts = [own for own in map(self._nearest_allowed, near) if self.allows(own)]
+            self.starts = list(filter(self.allows, map(self._nearest_allowed, near)))
             if not self.starts:
                 raise InputError("no values within the bounds were found to meet them all")
 
@@ -58,22 +58,22 @@ class Adversary:
     def worst(self, function: Function, known: Sequence[np.ndarray] = ()) -> np.ndarray:
         """The allowed values with the largest objective that was met."""
         visits: list[tuple[float, np.ndarray]] = []
-        for start in {own.tobytes(): own for own in [*known, *self.starts]}.values():
+        for start in {each.tobytes(): each for each in [*known, *self.starts]}.values():
             # A climb ends where the model refuses its values, and keeps what it has seen.
             with contextlib.suppress(InputError) if visits else contextlib.nullcontext():
                 visits += self._climb(ScaledObjective(function, self._box, start))
         return max(visits, key=lambda visit: visit[0])[1]
 
-    def _climb(self, landscape: ScaledObjective) -> list[tuple[float, np.ndarray]]:
-        def depth(point: np.ndarray) -> tuple[float, np.ndarray]:
+    def _climb(self, objective: ScaledObjective) -> list[tuple[float, np.ndarray]]:
+        def negated(point: np.ndarray) -> tuple[float, np.ndarray]:
             for end in (self._box.low, self._box.high):
                 point = np.where(np.isclose(point, end, rtol=0, atol=1e-7), end, point)
-            value, gradient = landscape(landscape.toward(point, landscape.start))
+            value, gradient = objective(objective.toward(point, objective.start))
             return -value, -gradient
 
-        self._minimise(depth, landscape.start, tolerance=1e-5)
-        visits = landscape.visited.values()
-        return [(height.value, values) for values, height in visits if self.allows(values)]
+        self._minimise(negated, objective.start, tolerance=1e-5)
+        visits = objective.visited.values()
+        return [(found.value, values) for values, found in visits if self.allows(values)]
 
     def _nearest_allowed(self, point: np.ndarray) -> np.ndarray:
         def distance(other: np.ndarray) -> tuple[float, np.ndarray]:

@@ -12,21 +12,21 @@ REACH = 28.0
 MARGIN = 1e-9
 """Of a coordinate, kept clear of an end that is not in the range."""
 
-Curve = tuple[Callable[[float], float], Callable[[float], float], Callable[[float], float]]
+Transform = tuple[Callable[[float], float], Callable[[float], float], Callable[[float], float]]
 """A function, its inverse and its derivative."""
-_STRAIGHT: Curve = float, float, lambda _: 1.0
-_EXPONENTIAL: Curve = np.exp, np.log, np.exp
-_HYPERBOLIC: Curve = np.sinh, np.arcsinh, np.cosh
+_STRAIGHT: Transform = float, float, lambda _: 1.0
+_EXPONENTIAL: Transform = np.exp, np.log, np.exp
+_HYPERBOLIC: Transform = np.sinh, np.arcsinh, np.cosh
 
 
 @dataclass(frozen=True)
 class Axis:
-    """A parameter as origin + unit · curve(coordinate)."""
+    """A parameter as origin + unit · transform(coordinate)."""
 
     allowed: Interval
     origin: float
     unit: float
-    curve: Curve
+    transform: Transform
 
     @classmethod
     def around(cls, start: float, allowed: Interval) -> "Axis":
@@ -45,18 +45,18 @@ class Axis:
 
     def coordinate(self, value: float) -> float:
         with np.errstate(divide="ignore"):
-            return float(self.curve[1]((value - self.origin) / self.unit))
+            return float(self.transform[1]((value - self.origin) / self.unit))
 
     def value(self, coordinate: float) -> float:
         """A closed end's own coordinate gives that end exactly."""
         low, high = self.allowed.low, self.allowed.high
         if coordinate <= self.coordinate(low):
             return low
-        inside = float(self.origin + self.unit * self.curve[0](coordinate))
+        inside = float(self.origin + self.unit * self.transform[0](coordinate))
         return high if coordinate >= self.coordinate(high) else min(max(inside, low), high)
 
     def slope(self, coordinate: float) -> float:
-        return self.unit * self.curve[2](coordinate)
+        return self.unit * self.transform[2](coordinate)
 
     def limits(self) -> tuple[float, float]:
         low = self.coordinate(self.allowed.low) + MARGIN * (not self.allowed.includes_low)
@@ -68,7 +68,7 @@ class Coordinates:
     """An axis for each parameter. They span the box from `low` to `high`."""
 
     def __init__(self, start: np.ndarray, ranges: Sequence[Interval]) -> None:
-        self.axes = [Axis.around(*own) for own in zip(start, ranges, strict=True)]
+        self.axes = list(map(Axis.around, start, ranges))
         self.low, self.high = np.reshape([axis.limits() for axis in self.axes], (-1, 2)).T
 
     def of(self, values: np.ndarray) -> np.ndarray:
@@ -81,4 +81,4 @@ class Coordinates:
         return self._each(Axis.slope, point)
 
     def _each(self, method: Callable[[Axis, float], float], entries: np.ndarray) -> np.ndarray:
-        return np.array([method(*own) for own in zip(self.axes, entries, strict=True)])
+        return np.array([method(*pair) for pair in zip(self.axes, entries, strict=True)])

@@ -32,7 +32,7 @@ class Descent(NamedTuple):
     """The best values that were met."""
 
     values: np.ndarray
-    height: ValueAndGrad
+    objective: ValueAndGrad
     settled: bool
     """False if the steps ran out while the objective was still falling."""
     refusal: str | None = None
@@ -53,9 +53,9 @@ class ScaledObjective:
         if point.tobytes() not in self.visited:
             values = self.coordinates.values(point)
             self.visited[point.tobytes()] = values, self._function(values)
-        height = self.visited[point.tobytes()][1]
-        gradient = height.gradient * self.coordinates.slopes(point)
-        return height.smoothed / self._unit, gradient / self._unit
+        found = self.visited[point.tobytes()][1]
+        gradient = found.gradient * self.coordinates.slopes(point)
+        return found.smoothed / self._unit, gradient / self._unit
 
     def projected(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         """With no slope where going down would leave the box."""
@@ -96,20 +96,20 @@ class ScaledObjective:
 
 
 def descend(
-    landscape: ScaledObjective, steps: int, optimizer: optax.GradientTransformation | None = None
+    objective: ScaledObjective, steps: int, optimizer: optax.GradientTransformation | None = None
 ) -> Descent:
     """Take projected steps until the optimiser stays still, or the steps run out."""
-    box, point, still = landscape.coordinates, landscape.start, 0
+    box, point, still = objective.coordinates, objective.start, 0
     waited, longest_wait = 0, 0 if optimizer is None else steps
     stepper = optax.with_extra_args_support(optimizer or trust_region(box.low, box.high))
     with jax.enable_x64():
         state = stepper.init(point)
     for _ in range(steps):
-        value, gradient = landscape.projected(point) if optimizer else landscape(point)
-        extras = {"value": value, "grad": gradient, "value_fn": landscape.differentiable(point)}
+        value, gradient = objective.projected(point) if optimizer else objective(point)
+        extras = {"value": value, "grad": gradient, "value_fn": objective.differentiable(point)}
         with jax.enable_x64(), jax.disable_jit():
             update, state = stepper.update(gradient, state, point, **extras)
-        point, before = landscape.toward(point + np.asarray(update), point), point
+        point, before = objective.toward(point + np.asarray(update), point), point
         change = np.abs(point - before)
         negligible = change.max() < 0.01 and change @ abs(gradient) <= 1e-12 * abs(value)
         # An optimiser may move only now and then, as `optax.MultiSteps` does.
@@ -121,8 +121,8 @@ def descend(
         still = still + 1 if negligible else 0
         if still == MOST_STILL_STEPS:
             break
-    visits = list(landscape.visited.values())
-    heights = np.array([height.value for _, height in visits])
-    earlier = heights[: max(int(0.9 * len(heights)), 1)].min()
-    settled = still > 0 or earlier - heights.min() <= 1e-4 * abs(earlier)
-    return Descent(*visits[heights.argmin()], bool(settled), landscape.refusal)
+    visits = list(objective.visited.values())
+    seen = np.array([found.value for _, found in visits])
+    earlier = seen[: max(int(0.9 * len(seen)), 1)].min()
+    settled = still > 0 or earlier - seen.min() <= 1e-4 * abs(earlier)
+    return Descent(*visits[seen.argmin()], bool(settled), objective.refusal)

@@ -63,7 +63,7 @@ def _learn(state: Any, here: _Point, step: np.ndarray) -> _State:
     length, descending = np.abs(step).max(), here.gradient @ step < 0
     striding = descending and length > 0.99 * state.radius
     improved = here.value < state.lowest - NEGLIGIBLE * abs(here.value)
-    steep = max(abs(own.gradient @ step) for own in (state.base, here)) > 0.01 * abs(state.lowest)
+    steep = max(abs(end.gradient @ step) for end in (state.base, here)) > 0.01 * abs(state.lowest)
     idle = 0 if improved or steep or (striding and length > FIRST_RADIUS / 2) else state.idle + 1
     state = state._replace(lowest=min(state.lowest, here.value), idle=idle)
     # A slope that has gone, with little to show for it, means that the step leapt over the valley.

@@ -1,12 +1,12 @@
 """What tuning found, as text."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from jaxsemi.report.digits import Digits
-from jaxsemi.report.labels import grid_labels, printable
+from jaxsemi.report.labels import cell_label, grid_labels, printable
 from jaxsemi.report.tables import FigureTable
 from jaxsemi.report.terminal import table_text, with_notes
 from jaxsemi.study.result import Result
@@ -25,9 +25,8 @@ def tuning_text(tuned: Tuned | TunedCells) -> str:
             [printable(path), shown(tuned.start[path]), shown(value)]
             for path, value in values.items()
         ]
-        parts += (
-            [table_text(FigureTable("", ["parameter", "start", header], rows, 1))] if rows else []
-        )
+        if rows:
+            parts.append(table_text(FigureTable("", ["parameter", "start", header], rows, 1)))
 
     figures = {"at the start": tuned.before, "tuned": tuned.after, "gain": tuned.gain}
     figures = figures if tuned.values else {"least favourable": tuned.after}
@@ -36,15 +35,15 @@ def tuning_text(tuned: Tuned | TunedCells) -> str:
     title = f"On {study.replications:,} fresh replications, ± one Monte Carlo standard error"
     risks: list[Any] = [[name, Digits.of(*figure)] for name, figure in figures.items()]
     parts.append(table_text(FigureTable(title, ["", objective_in_words(tuned)], risks, 1)))
-    if limits := [[printable(text), Digits.of(*x)] for text, x in tuned.constraints.items()]:
-        parts.append(table_text(FigureTable("", ["constraint", "tuned"], cast(Any, limits), 1)))
+    limits: list[Any] = [[printable(text), Digits.of(*x)] for text, x in tuned.constraints.items()]
+    if limits:
+        parts.append(table_text(FigureTable("", ["constraint", "tuned"], limits, 1)))
     if tuned.held_out:
         parts.append(table_text(_held_out(tuned, tuned.held_out)))
 
     notes = list(tuned.notes)
     if tuned.worst_cell is not None and study.grid:
-        labels = grid_labels(study.outline()).items()
-        point = ", ".join(f"{path} = {column[tuned.worst_cell]}" for path, column in labels)
+        point = cell_label(grid_labels(study.outline()), tuned.worst_cell)
         notes.insert(0, f"The worst cell has {point}.")
     return with_notes("\n\n".join(parts), notes)
 

@@ -2,19 +2,13 @@
 
 import hashlib
 import os
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import tomli_w
 
 from jaxsemi.core.errors import InputError
-from jaxsemi.core.files import (
-    Occupied,
-    default_folders,
-    refuse_to_overwrite,
-    write_file,
-    writing_to,
-)
+from jaxsemi.core.files import in_free_folder, refuse_to_overwrite, write_file, writing_to
 from jaxsemi.core.formats import as_csv
 from jaxsemi.core.parameters.component import Component, parts_of, trees_in
 from jaxsemi.core.parameters.trees import as_file, in_short, is_tree
@@ -27,12 +21,9 @@ CONFIG, TRACE, FIGURE = "tuned.toml", "trace.csv", "tuning.png"
 ELSEWHERE = "choose another folder"
 
 
-def tuning_folder(study: Study, wanted: str | Path | None = None) -> Path:
+def tuning_folder(study: Study, wanted: Path | None) -> Path:
     """Where this study's tuning may go: by default `results/NAME`, with a suffix if need be."""
-    for folder in default_folders(study.name) if wanted is None else ():
-        with suppress(Occupied):
-            return _checked(study, folder)
-    return _checked(study, Path(str(wanted)))
+    return in_free_folder(study.name, wanted, partial(_checked, study))
 
 
 def save_tuning(tuned: Tuned | TunedCells, folder: str | Path | None = None) -> Path:
@@ -59,13 +50,9 @@ def save_tuning(tuned: Tuned | TunedCells, folder: str | Path | None = None) -> 
     ...     (js.save_tuning(tuned, folder) / "tuned.toml").exists()
     True
     """
-    folder = tuning_folder(tuned.original, folder)
+    folder = tuning_folder(tuned.original, None if folder is None else Path(folder))
     tables, weights = _tables(tuned, folder)
-    if isinstance(tuned, TunedCells):
-        columns = tuned.columns()
-    else:
-        rows = tuned.trace_rows()
-        columns = {name: [row[name] for row in rows] for name in rows[0]}
+    columns = tuned.columns() if isinstance(tuned, TunedCells) else tuned.trace_columns()
     with writing_to(folder, ELSEWHERE):
         for name, data in weights.items():
             write_file(folder / name, data)

@@ -113,8 +113,8 @@ def main(arguments: list[str] | None = None) -> None:
         status = ended.code
     if arguments is None and (ABANDONED.is_set() or status == INTERRUPTED):
         # JAX's own clean-up at exit would wait for code that may never end.
-        if processes := sys.modules.get("multiprocessing.util"):
-            processes._run_finalizers(0)  # Or loky would warn of its workers' leaked locks.
+        if pool := sys.modules.get("jaxsemi.study.python.pool"):
+            pool.stop_workers()
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(status)

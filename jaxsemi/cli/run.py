@@ -1,12 +1,9 @@
 """`jaxsemi run`: a study, into a folder."""
 
 import shlex
-import sys
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from jaxsemi.cli.options import Config, Device, Settings, load_study, option, say
+from jaxsemi.cli.progress import progress_bar
 from jaxsemi.cli.signals import stopping_on_signals
 from jaxsemi.core.errors import located
 from jaxsemi.core.files import Occupied, default_folders
@@ -23,7 +21,6 @@ if TYPE_CHECKING:
     from jaxsemi.study.study import Study
 
 FAILURES_NAMED = 5
-LOG_SECONDS = 10
 FOR_REPORTS = "jaxsemi.report.writing", "matplotlib.backends.backend_pdf"
 
 
@@ -50,7 +47,7 @@ def run(
     say(f"Running on {where}")
     options = {"device": device, "shard": shard, "scheduler": scheduler, "time_limit": time_limit}
     loading = _loading_while_compiling(*FOR_REPORTS) if report else nullcontext()
-    with loading, _progress_bar() as bar, stopping_on_signals(bar) as progress, located(config):
+    with loading, progress_bar() as bar, stopping_on_signals(bar) as progress, located(config):
         result = run_into(out, study, progress=progress, **options)
     print_summary(result)
     # Shards leave the report to the last of them.
@@ -58,7 +55,7 @@ def run(
         from jaxsemi.report.writing import write_report
 
         write_report(result, result.folder)
-    changes = [word for setting in settings or () for word in ("--set", setting)]
+    changes = [word for change in settings or () for word in ("--set", change)]
     for line in (*_failures(result, [config, *changes]), *_outcome(result)):
         say(line)
 
@@ -72,43 +69,6 @@ def run_into(out: Path | None, study: "Study", **options: Any) -> "Result":
             if not tried:
                 say(f"Skipped: {refusal.reason}")
     return study.run(out=out, **options)
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int], None]]:
-    """A bar on a terminal, or an occasional line in a log. It takes the work done, and in all."""
-    from jaxsemi.study.device.executor import ON_COMPILED
-
-    with _progress_display() as show:
-        token = ON_COMPILED.set(partial(show, "Compiling"))
-        try:
-            yield partial(show, "Running")
-        finally:
-            ON_COMPILED.reset(token)
-
-
-@contextmanager
-def _progress_display() -> Iterator[Callable[[str, int, int], None]]:
-    last = time.monotonic()
-
-    def log(phase: str, done: int, total: int) -> None:
-        nonlocal last
-        if time.monotonic() - last >= LOG_SECONDS:
-            last = time.monotonic()
-            say(f"{phase}: {done / total:.0%} done")
-
-    if not sys.stderr.isatty():
-        yield log
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    options = {"transient": True, "redirect_stdout": False, "refresh_per_second": 4}
-    with Progress(console=Console(stderr=True), **options) as bar:  # type: ignore[arg-type]
-        task = bar.add_task("Compiling", total=None)
-        yield lambda phase, done, total: bar.update(
-            task, description=phase, completed=done, total=total
-        )
 
 
 @contextmanager

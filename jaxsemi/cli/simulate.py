@@ -34,10 +34,8 @@ def simulate(
     if out.suffix.lower() not in ("", ".csv", ".txt"):
         raise InputError(f"{out}: the series is written as CSV; end the name in .csv")
     with precision(study.plan().precision == "float64"), located(config):
-        key, model = (
-            jax.random.fold_in(jax.random.key(study.seed), replication),
-            study.cells[0].model,
-        )
+        key = jax.random.fold_in(jax.random.key(study.seed), replication)
+        model = study.cells[0].model
         times, values = interruptibly(lambda: list(map(np.asarray, model.series(key))))
     if not np.isfinite(values).all():
         raise InputError("the simulated series is not finite; check the model's parameters")

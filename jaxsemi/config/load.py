@@ -10,6 +10,7 @@ from jaxsemi.config.bundled import BUNDLED_CODE, find_config
 from jaxsemi.core.errors import InputError, at_key, located, unknown
 from jaxsemi.core.parameters.component import construct, declarations
 from jaxsemi.core.parameters.interval import Interval
+from jaxsemi.core.parameters.paths import dotted
 from jaxsemi.core.parameters.registry import find_kind
 from jaxsemi.core.parameters.values import convert
 from jaxsemi.core.protocols import Model
@@ -54,18 +55,18 @@ def from_config(config: Mapping[str, Any]) -> Study:
     with at_key("model"):
         model = find_kind(Model, given.get("kind"))
     study_keys = keys_beside(() if is_table else declarations(model))
-    own = {key: value for key, value in config.items() if key in study_keys}
-    rest = {key: value for key, value in config.items() if key not in own}
+    settings = {key: value for key, value in config.items() if key in study_keys}
+    rest = {key: value for key, value in config.items() if key not in settings}
     for key in rest:
         if key not in declarations(model):
             raise unknown("key", key, declarations(model) | declarations(Study))
-    for key in {"grid", "null"} & own.keys():
-        own[key] = _dotted(own[key], is_scenario=key == "null")
-    if isinstance(own.get("tune"), Mapping):
-        own["tune"] = {key: _dotted(value) for key, value in own["tune"].items()}
-    arguments = completed(Model, given | rest, first_values(own.get("grid")), "")
+    for key in {"grid", "null"} & settings.keys():
+        settings[key] = _by_path(settings[key], is_scenario=key == "null")
+    if isinstance(settings.get("tune"), Mapping):
+        settings["tune"] = {key: _by_path(value) for key, value in settings["tune"].items()}
+    arguments = completed(Model, given | rest, first_values(settings.get("grid")), "")
     arguments.pop("kind", None)
-    return construct(Study, own | {"model": construct(model, arguments)})
+    return construct(Study, settings | {"model": construct(model, arguments)})
 
 
 def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
@@ -119,21 +120,15 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"it cannot be read: {error.strerror}") from None
 
 
-def _dotted(table: Any, is_scenario: bool = False) -> Any:
-    """TOML reads an unquoted `noise.reversion = [...]` as nested tables; this undoes that.
+def _by_path(given: Any, is_scenario: bool = False) -> Any:
+    """A table, or a list of scenarios, with a dotted path for each value.
 
     In a scenario, a table that names its `kind`, or gives a value a name, is one value.
     """
-    if not isinstance(table, Mapping):
-        return [_dotted(row, True) for row in table] if isinstance(table, list) else table
-    flat: dict[str, Any] = {}
-    for key, value in table.items():
-        if isinstance(value, Mapping) and not (is_scenario and _is_one_value(value)):
-            flat |= {f"{key}.{rest}": item for rest, item in _dotted(value, is_scenario).items()}
-        else:
-            flat[key] = value
-    return flat
 
+    def is_value(_: str, table: Mapping[str, Any]) -> bool:
+        return is_scenario and ("kind" in table or table.keys() == {"name", "value"})
 
-def _is_one_value(table: Mapping[str, Any]) -> bool:
-    return "kind" in table or table.keys() == {"name", "value"}
+    if isinstance(given, list):
+        return [_by_path(row, is_scenario=True) for row in given]
+    return dotted(given, is_value) if isinstance(given, Mapping) else given

@@ -1,1 +1,1 @@
-"""What every model shares: parameters, protocols, paths, formulas and selection."""
+"""What every model shares: parameters, protocols, formulas, tracing and draws."""

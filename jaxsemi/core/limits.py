@@ -57,9 +57,8 @@ def _cgroups(controller: str) -> Iterator[Path]:
         _, _, _, root, place, *_, kind, _, options = mount.split(" ")
         if kind == "cgroup2" or (kind == "cgroup" and controller in options.split(",")):
             listed = controller if kind == "cgroup" else ""
-            for path in (
-                Path(path) for _, names, path in memberships if listed in names.split(",")
-            ):
+            paths = [Path(path) for _, names, path in memberships if listed in names.split(",")]
+            for path in paths:
                 # A container has its own cgroup mounted as the root.
                 inner = path.relative_to(root) if path.is_relative_to(root) else Path()
                 yield from (place / level for level in (inner, *inner.parents))

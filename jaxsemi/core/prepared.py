@@ -6,21 +6,15 @@ from typing import Any
 import equinox as eqx
 from jaxtyping import Array, PRNGKeyArray
 
-from jaxsemi.core.parameters.component import Component, overridden
+from jaxsemi.core.parameters.component import Component
+from jaxsemi.core.parameters.overrides import overridden
 from jaxsemi.core.protocols import Estimator, Model, Simulation
 from jaxsemi.core.tracing.arrays import ArrayLike, without_derivative
 from jaxsemi.core.user.code import is_user_defined
 from jaxsemi.core.user.supplied import asked_for, supplied
 
-REPORTING: tuple[str, ...] = (
-    "summarise",
-    "compare",
-    "caveats",
-    "series",
-    "curve",
-    "check_estimator",
-)
-REPORTING += ("control_variates",)
+REPORTING: tuple[str, ...] = ("summarise", "compare", "caveats", "series", "curve")
+REPORTING += ("check_estimator", "control_variates")
 """A model's methods that change no replication."""
 _NO_SCORE = (
     "the model overrides simulate, so the score of its discrete draws is not known; define "

@@ -1,4 +1,8 @@
-"""The gamma function, and gamma draws for a whole array at once: JAX's loop over its entries."""
+"""The gamma function, and gamma draws for a whole array at once.
+
+Unlike those of `core/kernels/gamma.py`, the first draws do not depend on how many are asked for,
+which padding needs.
+"""
 
 import math
 from functools import partial

@@ -6,8 +6,9 @@ from typing import ClassVar
 
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxsemi.core.parameters.component import Component, has_user_code, overridden, parameter
+from jaxsemi.core.parameters.component import Component, has_user_code, parameter
 from jaxsemi.core.parameters.given import Given
+from jaxsemi.core.parameters.overrides import overridden
 from jaxsemi.core.tracing.arrays import ArrayLike, safe_sqrt
 from jaxsemi.core.user.code import is_user_defined
 from jaxsemi.noise.laws import Law, Normal, StudentT

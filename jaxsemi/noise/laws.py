@@ -13,7 +13,8 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from jaxsemi.core.errors import InputError, at_key
 from jaxsemi.core.kernels import draws
 from jaxsemi.core.kernels.draws import Shape
-from jaxsemi.core.parameters.component import Component, declarations, overridden, parameter
+from jaxsemi.core.parameters.component import Component, declarations, parameter
+from jaxsemi.core.parameters.overrides import overridden
 from jaxsemi.core.parameters.values import Vector, Word, convert
 from jaxsemi.core.tracing.arrays import ArrayLike, is_traced, namespace
 from jaxsemi.noise.gamma import standard_gamma
@@ -107,8 +108,8 @@ class Law(Component):
                 f"{self._name()}: {name}: expected a number, not {getattr(self, name)!r}; "
                 "only the innovations of an autoregression take formulas"
             )
-        is_built_in = hasattr(self, "kind") and not overridden(type(self))
-        if is_built_in or self.measured or (self.states_moments() and is_traced(self)):
+        is_plain = hasattr(self, "kind") and not overridden(type(self))
+        if is_plain or self.measured or (self.states_moments() and is_traced(self)):
             return self
         law = super().refreshed()
         law = law._with(measured=(found := measure(law.sample)))

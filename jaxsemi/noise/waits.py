@@ -17,6 +17,8 @@ from jaxsemi.core.user.identity import compiled
 from jaxsemi.noise.gamma import log_gamma, standard_gamma
 from jaxsemi.noise.moments import measure
 
+_SHAPE = "Above 1 the jumps are regular; below 1 they cluster."
+
 
 class Waits(Component):
     """A law of positive times, up to scale. For one of your own, define `sample`.
@@ -60,9 +62,7 @@ class GammaWaits(Waits):
     """
 
     kind: ClassVar[str] = "gamma"
-    shape: float = parameter(
-        1.0, "[0.1, 1000]", "Above 1 the jumps are regular; below 1 they cluster.", discrete=True
-    )
+    shape: float = parameter(1.0, "[0.1, 1000]", _SHAPE, discrete=True)
 
     def sample(self, key: PRNGKeyArray, shape: Shape) -> Float[Array, "..."]:
         return standard_gamma(key, self.shape, math.prod(shape)).reshape(shape)
@@ -82,9 +82,7 @@ class WeibullWaits(Waits):
     """
 
     kind: ClassVar[str] = "weibull"
-    shape: float = parameter(
-        1.0, "[0.3, 100]", "Above 1 the jumps are regular; below 1 they cluster.", discrete=True
-    )
+    shape: float = parameter(1.0, "[0.3, 100]", _SHAPE, discrete=True)
 
     def sample(self, key: PRNGKeyArray, shape: Shape) -> Float[Array, "..."]:
         return jnp.exp(jnp.log(draws.to_exponential(draws.words(key, shape))) / self.shape)

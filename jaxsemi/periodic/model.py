@@ -134,11 +134,6 @@ class PeriodicSimulation(eqx.Module):
     def footprint(self) -> int:
         return self.engine.noise.footprint + self.loss.footprint
 
-    @property
-    def tail(self) -> ArrayLike:
-        """Under a squared error, its part from beyond the first 0, 1, 2, … coefficients."""
-        return cast(SquaredError, self.loss).tail
-
     def simulate(self, key: PRNGKeyArray) -> PeriodicData:
         return self.engine(key)
 

@@ -5,16 +5,18 @@ factor's value, as text.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxsemi.core.errors import InputError, at_key, unknown
+from jaxsemi.core.parameters.paths import dotted
 from jaxsemi.report.labels import grid_labels, label, printable
 from jaxsemi.report.measures import NAMES, entry, is_number, stem
 from jaxsemi.results.findings import Findings
+from jaxsemi.results.outline import Outline
 from jaxsemi.results.presentation import Plot, TableLayout
 from jaxsemi.results.samples import measure_names
 from jaxsemi.results.summary import Row
@@ -58,27 +60,13 @@ class Excerpt:
             names: the labels to use where the layout has none.
             rows: those to choose from; by default the summary.
         """
-        outline, where = result.outline, dict(_flattened(layout.where, result))
+        outline = result.outline
+        where = dotted(layout.where, lambda path, _: path in outline.cells[0].point)
         placed = (*layout.x, layout.colour, *layout.panels) if isinstance(layout, Plot) else ()
         placed += (*layout.rows, *layout.columns) if isinstance(layout, TableLayout) else ()
         by_entry = ESTIMAND in (*placed, *where)
         chosen = _named(result.rows if rows is None else rows, measures, by_entry)
-        grid = {factor_of(path): column for path, column in grid_labels(outline).items()}
-        worst = dict.fromkeys(map(factor_of, outline.worst_over), WORST)
-        items = [
-            Item(
-                {path: column[row.cell] for path, column in grid.items()}
-                | (worst if row.measure == "worst_risk" else {})
-                | {ESTIMAND: entry(row.measure) or TOTAL, ESTIMATOR: row.estimator}
-                | {MEASURE: stem(row.measure)},
-                row,
-            )
-            for row in chosen
-        ]
-        levels = {path: [*column, *[WORST][: path in worst]] for path, column in grid.items()}
-        levels[ESTIMAND] = [item.levels[ESTIMAND] for item in items]
-        levels |= {ESTIMATOR: list(outline.estimators), MEASURE: list(map(stem, measures))}
-        levels = {factor: list(dict.fromkeys(values)) for factor, values in levels.items()}
+        items, levels = _with_levels(result.outline, chosen, measures)
         _check_placed([factor for factor in placed if factor is not None], levels)
         _check_labels(layout.labels, levels, result)
         for factor, wanted in where.items():
@@ -127,6 +115,24 @@ class Excerpt:
         return np.where(columns["failed"][:most], np.nan, columns[row.measure][:most].astype(float))
 
 
+def _with_levels(
+    outline: Outline, rows: Sequence[Row], measures: Sequence[str]
+) -> tuple[list[Item], dict[str, list[str]]]:
+    """Each row with its level of every factor, and each factor's levels in order."""
+    grid = {factor_of(path): column for path, column in grid_labels(outline).items()}
+    worst = dict.fromkeys(map(factor_of, outline.worst_over), WORST)
+    items = []
+    for row in rows:
+        place = {path: column[row.cell] for path, column in grid.items()}
+        place |= worst if row.measure == "worst_risk" else {}
+        place |= {ESTIMAND: entry(row.measure) or TOTAL, ESTIMATOR: row.estimator}
+        items.append(Item(place | {MEASURE: stem(row.measure)}, row))
+    levels = {path: [*column, WORST] if path in worst else column for path, column in grid.items()}
+    levels[ESTIMAND] = [item.levels[ESTIMAND] for item in items]
+    levels |= {ESTIMATOR: list(outline.estimators), MEASURE: list(map(stem, measures))}
+    return items, {factor: list(dict.fromkeys(values)) for factor, values in levels.items()}
+
+
 def stored_columns(result: Findings) -> list[Row]:
     """A row with no figure for each column of each arm's replications."""
     arms = [arm for arm in result.outline.arms() if arm in result.samples]
@@ -164,15 +170,6 @@ def _named(rows: Sequence[Row], measures: Sequence[str], by_entry: bool) -> list
         if row.measure in wanted:
             wanted[row.measure].append(row)
     return [row for found in wanted.values() for row in found]
-
-
-def _flattened(where: Mapping[str, Any], result: Findings) -> Iterator[tuple[str, Any]]:
-    """TOML reads an unquoted `noise.reversion = 1` as nested tables; this undoes that."""
-    for key, value in where.items():
-        if isinstance(value, Mapping) and key not in result.outline.cells[0].point:
-            yield from _flattened({f"{key}.{name}": item for name, item in value.items()}, result)
-        else:
-            yield key, value
 
 
 def _kept(result: Findings, factor: str, wanted: Any, levels: list[str]) -> list[str]:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.files import write_file, writing_to
-from jaxsemi.report.overview import cautions
-from jaxsemi.report.tables import FigureTable, arranged, excerpt_for
+from jaxsemi.report.remarks import cautions
+from jaxsemi.report.tables import FigureTable, arranged, table_excerpt
 from jaxsemi.report.terminal import table_text
 from jaxsemi.results.findings import Findings
 from jaxsemi.results.presentation import TableLayout
@@ -37,7 +37,7 @@ class Table:
 
     @classmethod
     def of(cls, result: Findings, layout: TableLayout) -> "Table":
-        excerpt = excerpt_for(result, layout)
+        excerpt = table_excerpt(result, layout)
         body = arranged(excerpt, layout)
         arms = {(item.row.cell, item.row.estimator) for item in excerpt.items}
         return cls(replace(body, notes=[*body.notes, *cautions(result, arms)]), layout)

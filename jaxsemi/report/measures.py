@@ -1,6 +1,7 @@
 """What reports know of measures: which come first, their names in print, their nominal values."""
 
 import re
+from collections.abc import Iterable
 
 from jaxsemi.results.findings import Findings
 from jaxsemi.results.summary import Row
@@ -76,6 +77,16 @@ def is_curve(entries: list[str]) -> bool:
     return len(entries) > MOST_ENTRIES and all(map(is_number, entries))
 
 
+def entries_in(rows: Iterable[Row]) -> list[str]:
+    """The distinct texts in their measures' brackets."""
+    return list(filter(None, dict.fromkeys(entry(row.measure) for row in rows)))
+
+
+def curve_measures(result: Findings) -> list[str]:
+    """Those that are given at every point of a curve."""
+    return [name for name, rows in by_stem(result).items() if is_curve(entries_in(rows))]
+
+
 def by_stem(result: Findings) -> dict[str, list[Row]]:
     """The summary's rows, with the study's subject first, and `failures` only if there are any."""
     groups: dict[str, list[Row]] = {}
@@ -96,13 +107,13 @@ def _subjects(result: Findings, groups: dict[str, list[Row]]) -> list[str]:
         {row.estimator for row in groups.get(name, ())}
         for name in ("rejection_rate", "coverage", outline.loss)
     )
-    own = [outline.loss] if scored else own_summaries(result)
+    usual = [outline.loss] if scored else user_summaries(result)
     is_testing = rejecting - covering or "size_adjusted_power" in groups
     if outline.loss == "mse" and is_testing:
-        own = [*TESTS, *own] if scored else [*own, *TESTS]
+        usual = [*TESTS, *usual] if scored else [*usual, *TESTS]
     elif outline.loss == "mse" and covering >= scored and outline.baseline is None:
-        own = ["coverage", "interval_width", *own]
-    return [*map(stem, (*outline.report.tables[:1], *drawn[:1])), *own]
+        usual = ["coverage", "interval_width", *usual]
+    return [*map(stem, (*outline.report.tables[:1], *drawn[:1])), *usual]
 
 
 def null_paths(result: Findings) -> list[str]:
@@ -110,7 +121,7 @@ def null_paths(result: Findings) -> list[str]:
     return list(result.outline.config().get("null", ()))
 
 
-def own_summaries(result: Findings) -> list[str]:
+def user_summaries(result: Findings) -> list[str]:
     return list(result.outline.config().get("summaries", ()))
 
 

@@ -87,7 +87,7 @@ def pivot(
     return FigureTable(title, [*map(excerpt.name, rows), *last], lines, len(rows), above)
 
 
-def excerpt_for(result: Findings, layout: TableLayout) -> Excerpt:
+def table_excerpt(result: Findings, layout: TableLayout) -> Excerpt:
     """What a paper's table shows."""
     names = NAMES | result.outline.report.labels
     return Excerpt.of(result, layout, layout.measures or main_measures(result), names)

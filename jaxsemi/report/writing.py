@@ -46,10 +46,7 @@ def write_report(result: Findings, folder: str | Path, format: str = "html") -> 
         report = Contents.of(result)
         texts = {path: render(path.name, report=report)}
         for name, table in report.fragments.items():
-            for suffix, text in {
-                ".tex": table.latex(f"tab:{name}"),
-                ".md": table.markdown(),
-            }.items():
+            for suffix, text in (".tex", table.latex(f"tab:{name}")), (".md", table.markdown()):
                 texts[path.parent / "tables" / f"{name}{suffix}"] = _COMMENTS[suffix] + text
         refuse_to_overwrite(texts, is_ours, "a report by jaxsemi", "move it")
         for picture in report.pictures:

@@ -49,4 +49,4 @@ def test_the_energy_of_a_signal_that_has_become_sharp():
     model = js.PeriodicModel(lambda t: jnp.exp(-(times_gain(t - 0.3) ** 2)))
     for READ["gain"] in (10.0, 1e5):
         energy = np.sqrt(np.pi / 2) / READ["gain"]
-        assert model.prepare().tail[0] == pytest.approx(energy, rel=1e-3)
+        assert model.prepare().loss.tail[0] == pytest.approx(energy, rel=1e-3)

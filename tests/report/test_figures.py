@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 import jaxsemi as js
-from jaxsemi.report.contents import pictures
+from jaxsemi.report.figures.defaults import default_pictures
 from tests.checks import figures
 
 GRID = {"label": ["p", "q"], "size": [1000, 10, 100]}
 
 
 def drawn(result):
-    return next(pictures(result))[1].figure
+    return next(default_pictures(result))[1].figure
 
 
 def titles(figure):
@@ -22,7 +22,7 @@ def rules(axes):
 
 
 def test_by_default_the_loss_is_drawn_against_each_axis_numbers_first(made_up):
-    found = [picture.name for _, picture in pictures(made_up(grid=GRID, baseline="a"))]
+    found = [picture.name for _, picture in default_pictures(made_up(grid=GRID, baseline="a"))]
     assert found[:3] == ["mse-by-size", "mse-by-label", "risk_ratio-by-size"]
 
 
@@ -97,7 +97,7 @@ def test_too_many_panels_are_refused_and_a_report_draws_every_cell_in_a_nested_l
     with pytest.raises(js.InputError, match="101 panels"):
         result.plot(x="size")
     result = made_up(replications=20, grid={"size": [10, 40], "spread": list(range(1, 14))})
-    figure = next(x.figure for _, x in pictures(result) if x.name.endswith("nested-loop"))
+    figure = next(x.figure for _, x in default_pictures(result) if x.name.endswith("nested-loop"))
     assert len(figure.axes[0].lines[0].get_ydata()) == 2 * 26
 
 

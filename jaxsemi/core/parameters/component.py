@@ -25,6 +25,7 @@ import numpy as np
 from jaxsemi.core.errors import InputError, at_key, unknown
 from jaxsemi.core.parameters.documentation import DOCUMENTED
 from jaxsemi.core.parameters.interval import Interval, Range
+from jaxsemi.core.parameters.overrides import drop_closed_forms, refuse_bypassed
 from jaxsemi.core.parameters.registry import find_kind, function_member
 from jaxsemi.core.parameters.trees import Tree, is_tree, resolved
 from jaxsemi.core.parameters.values import AsGiven, Vector, a_member_of, convert
@@ -123,10 +124,10 @@ class Component(eqx.Module, **DOCUMENTED):
                 declaration = dataclasses.replace(declaration, annotation=annotation)
                 static = not (declaration.differentiable and _holds_leaves(annotation))
                 field.metadata = {"declaration": declaration, "static": static}
-        _drop_closed_forms(cls)
+        drop_closed_forms(cls)
 
     def __post_init__(self) -> None:
-        _refuse_bypassed(type(self))
+        refuse_bypassed(type(self), declarations(type(self)))
         for name, declaration in declarations(type(self)).items():
             object.__setattr__(self, name, _accept(name, getattr(self, name), declaration))
         self._size()
@@ -223,44 +224,6 @@ def refuse_fixed_argument(component: type, name: str) -> None:
             f"{name} is an argument of {component.__name__}, but its default makes it no "
             "parameter; give it a default that is a number, text, a tuple of all floats or all "
             "whole numbers, a distribution or a function"
-        )
-
-
-def overridden(component: type) -> set[str]:
-    """The methods of this package's classes that a user's subclass replaces."""
-    ours = [base for base in component.__mro__ if base.__module__.startswith("jaxsemi.")]
-    if ours[0] is component:
-        return set()
-    methods = [pair for base in ours for pair in vars(base).items() if _is_method(*pair)]
-    inherited = {id(method) for _, method in methods}
-    return {n for n, _ in methods if id(inspect.getattr_static(component, n)) not in inherited}
-
-
-def _is_method(name: str, member: Any) -> bool:
-    is_special = name.startswith("__") and name != "__call__"
-    return not is_special and (inspect.isfunction(member) or isinstance(member, property))
-
-
-def _drop_closed_forms(component: Any) -> None:
-    """A subclass that redefines what a built-in kind is, such as a law's `sample`, loses that
-    kind's closed forms, such as its `variance`, and gets those of the family, which hold for any.
-    """
-    family = next(base for base in component.__mro__ if "overridable" in vars(base))
-    replaced = overridden(component)
-    if replaced & getattr(family, "__abstractmethods__", set()):
-        for name, method in list(vars(family).items()):
-            if _is_method(name, method) and name not in replaced | family.__abstractmethods__:
-                setattr(component, name, method)
-
-
-def _refuse_bypassed(component: Any) -> None:
-    replaced, allowed = overridden(component), component.overridable
-    for name in replaced.intersection(declarations(component)):
-        raise InputError(f"{component.__name__}: {name!r} names a method; rename the parameter")
-    for name in sorted(replaced.difference(allowed, ["sizing"])) if allowed else ():
-        raise InputError(
-            f"{component.__name__} overrides {name}, which a study could bypass; "
-            f"the methods to override are {', '.join(allowed)}"
         )
 
 

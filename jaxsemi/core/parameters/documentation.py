@@ -10,6 +10,7 @@ import equinox as eqx
 
 from jaxsemi.core.parameters.interval import Interval
 from jaxsemi.core.parameters.values import in_words
+from jaxsemi.core.user.code import is_built_in
 
 HEADING = "Parameters:"
 
@@ -19,7 +20,7 @@ class Documented(type(eqx.Module)):  # type: ignore[misc]
 
     def __init__(cls, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        if _is_ours(cls) and (declared := _declared(cls)):
+        if is_built_in(cls) and (declared := _declared(cls)):
             purpose, prompt, example = inspect.cleandoc(cls.__doc__ or "").partition(">>>")
             listed = "\n".join([HEADING, *map(_described, declared, declared.values())])
             cls.__doc__ = f"{purpose.rstrip()}\n\n{listed}\n\n{prompt}{example}".rstrip()
@@ -42,7 +43,7 @@ class Documented(type(eqx.Module)):  # type: ignore[misc]
         docstring names.
         """
         *bases, root = (base for base in cls.__mro__ if isinstance(base, Documented))
-        names = {name for base in bases if not _is_ours(base) for name in vars(base)}
+        names = {name for base in bases if not is_built_in(base) for name in vars(base)}
         names.update(re.findall(r"`(\w+)", " ".join(base.__doc__ or "" for base in bases)))
         names.update(cls.overridable or (vars(bases[-1]) if bases else ()), ["kind"])
         names -= {*_declared(cls), *vars(root)}
@@ -52,10 +53,6 @@ class Documented(type(eqx.Module)):  # type: ignore[misc]
 
 DOCUMENTED: dict[str, Any] = {"metaclass": Documented}
 """Given in this way, so that type checkers and editors still see the classes' fields."""
-
-
-def _is_ours(component: type) -> bool:
-    return component.__module__.startswith("jaxsemi.")
 
 
 def _declared(component: Any) -> dict[str, Any]:

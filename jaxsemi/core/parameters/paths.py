@@ -1,7 +1,7 @@
 """Reading and replacing parameters by dotted path, such as `noise.jumps.rate` or `weights[3]`."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import equinox as eqx
@@ -33,6 +33,21 @@ def steps(path: str) -> Steps:
     ('estimators', 'free', 'weights', '3')
     """
     return tuple(re.sub(r"\[(\d+)\]", r".\1", path).split("."))
+
+
+def dotted(table: Mapping[str, Any], is_value: Callable[[str, Any], bool]) -> dict[str, Any]:
+    """Nested tables by path, as far as one that `is_value`. TOML nests an unquoted `a.b = 1`.
+
+    >>> dotted({"noise": {"jumps": {"rate": 2}}}, lambda path, table: path == "noise.jumps")
+    {'noise.jumps': {'rate': 2}}
+    """
+    flat: dict[str, Any] = {}
+    for path, value in table.items():
+        if isinstance(value, Mapping) and not is_value(path, value):
+            flat |= dotted({f"{path}.{key}": item for key, item in value.items()}, is_value)
+        else:
+            flat[path] = value
+    return flat
 
 
 def get(node: Any, path: str) -> Any:

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from jaxsemi.core.errors import InputError, unknown
-from jaxsemi.core.user.code import blaming_user_code, load_user_module
+from jaxsemi.core.user.code import blaming_user_code, is_built_in, load_user_module
 
 PACKAGES = ("jaxsemi.noise", "jaxsemi.periodic", "jaxsemi.autoregression")
 """Every class in these that sets `kind` can be named in a config."""
@@ -62,7 +62,7 @@ def function_member(family: type) -> Any:
 
 def kind_of(component: type) -> str:
     """The name under which `find_kind` finds a class again."""
-    return component.__dict__["kind"] if _is_built_in(component) else reference_to(component)
+    return component.__dict__["kind"] if _is_built_in_kind(component) else reference_to(component)
 
 
 def reference_to(target: Any) -> str:
@@ -91,8 +91,8 @@ def import_object(reference: str) -> Any:
         raise InputError(f"cannot load {reference!r}: {unknown('name', name, public)}") from None
 
 
-def _is_built_in(component: type) -> bool:
-    return "kind" in component.__dict__ and component.__module__.startswith("jaxsemi.")
+def _is_built_in_kind(component: type) -> bool:
+    return "kind" in component.__dict__ and is_built_in(component)
 
 
 def _members(family: Any) -> Iterator[type]:
@@ -102,7 +102,7 @@ def _members(family: Any) -> Iterator[type]:
 
 
 def _imported_kinds(family: type) -> dict[str, type]:
-    return dict(sorted({kind_of(x): x for x in _members(family) if _is_built_in(x)}.items()))
+    return dict(sorted({kind_of(x): x for x in _members(family) if _is_built_in_kind(x)}.items()))
 
 
 def _import_package(name: str) -> None:

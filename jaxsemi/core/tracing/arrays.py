@@ -5,8 +5,7 @@ no compiling. When a parameter is being differentiated, the same code runs in `j
 """
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -15,6 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxsemi.core.context import setting
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.tracing.array_api import ArrayLike as ArrayLike
 from jaxsemi.core.tracing.array_api import is_traced as is_traced
@@ -81,15 +81,9 @@ def refuse_if(value: Tree, wrong: ArrayLike, message: str) -> Tree:
     return eqx.error_if(jax.tree.map(jnp.asarray, value), wrong, message)
 
 
-@contextmanager
-def collecting_refusals() -> Iterator[dict[str, ArrayLike]]:
+def collecting_refusals() -> AbstractContextManager[dict[str, ArrayLike]]:
     """Inside, `refuse_if` raises nothing. Each message is listed, with whether it applies."""
-    refusals: dict[str, ArrayLike] = {}
-    token = _REFUSALS.set(refusals)
-    try:
-        yield refusals
-    finally:
-        _REFUSALS.reset(token)
+    return setting(_REFUSALS, {})
 
 
 def guard(value: Tree, outgrown: ArrayLike, name: str) -> Tree:
@@ -122,25 +116,14 @@ def bucket(size: float, smallest: int = 128) -> int:
     return max(padded, (_LEAST_BUCKETS.get() or {}).get(smallest, 0))
 
 
-@contextmanager
-def noting_buckets() -> Iterator[dict[int, int]]:
+def noting_buckets() -> AbstractContextManager[dict[int, int]]:
     """Gives the largest size that `bucket` chooses inside, for each value of its `smallest`."""
-    largest: dict[int, int] = {}
-    token = _LARGEST_BUCKETS.set(largest)
-    try:
-        yield largest
-    finally:
-        _LARGEST_BUCKETS.reset(token)
+    return setting(_LARGEST_BUCKETS, {})
 
 
-@contextmanager
-def padding_to(sizes: dict[int, int]) -> Iterator[None]:
+def padding_to(sizes: dict[int, int]) -> AbstractContextManager[object]:
     """Inside, `bucket` gives no less than these sizes from `noting_buckets`."""
-    token = _LEAST_BUCKETS.set(sizes)
-    try:
-        yield
-    finally:
-        _LEAST_BUCKETS.reset(token)
+    return setting(_LEAST_BUCKETS, sizes)
 
 
 def pad_to(table: ArrayLike, length: int, fill: float = 0.0) -> ArrayLike:

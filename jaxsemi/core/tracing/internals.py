@@ -16,6 +16,8 @@ from jax._src.lax import linalg
 from jax.extend.core import Jaxpr, JaxprEqn, Primitive
 from jax.interpreters import batching, mlir, partial_eval
 
+from jaxsemi.core.context import setting
+
 LAPACK = {value for value in vars(linalg).values() if isinstance(value, Primitive)}
 LAPACK -= {linalg.lu_pivots_to_permutation_p}
 """The operations that a CPU hands to LAPACK."""
@@ -49,14 +51,12 @@ def precision(x64: bool) -> Iterator[None]:
     JAX remembers its conversion of an array by the array's identity alone. So inside this block,
     and in this thread, it is handed copies. Its own function is put back when the block ends.
     """
-    token = _COPIES.set({})
     _count_scope(+1)
     try:
-        with jax.enable_x64(x64):
+        with setting(_COPIES, {}), jax.enable_x64(x64):
             yield
     finally:
         _count_scope(-1)
-        _COPIES.reset(token)
 
 
 def _count_scope(change: int) -> None:

@@ -6,7 +6,7 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from importlib.util import decode_source, find_spec
@@ -16,12 +16,15 @@ from typing import Any
 
 import jax
 
+from jaxsemi.core.context import setting
 from jaxsemi.core.errors import InputError
 
 CODE_FOLDERS = "code_folders"
 """A config's key for more folders to look in, relative to the config."""
 
 PACKAGE = Path(__file__).parents[2]
+_STAMP = "__jaxsemi_source__"
+"""On a user's module: its file, its source, and the precision that it was loaded in."""
 _FOLDERS: ContextVar[tuple[Path, ...]] = ContextVar("folders", default=())
 _INSTALLED: tuple[str | Path, ...] = (
     PACKAGE,
@@ -39,14 +42,9 @@ _HINTS = {
 }
 
 
-@contextmanager
-def files_in(*folders: Path) -> Iterator[None]:
+def files_in(*folders: Path) -> AbstractContextManager[object]:
     """Inside, `"module:Name"` is looked for in these folders first."""
-    token = _FOLDERS.set(tuple(folder.resolve() for folder in folders))
-    try:
-        yield
-    finally:
-        _FOLDERS.reset(token)
+    return setting(_FOLDERS, tuple(folder.resolve() for folder in folders))
 
 
 def user_file(name: Any) -> Path:
@@ -70,11 +68,8 @@ def load_user_module(name: str) -> None:
     if path is None:
         return
     source = path.read_bytes()
-    if getattr(sys.modules.get(name), "__jaxsemi_source__", None) == (
-        path,
-        source,
-        jax.enable_x64.value,
-    ):
+    stamp = path, source, jax.enable_x64.value
+    if getattr(sys.modules.get(name), _STAMP, None) == stamp:
         return
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
@@ -84,14 +79,13 @@ def load_user_module(name: str) -> None:
     except BaseException:
         del sys.modules[name]
         raise
-    vars(module)["__jaxsemi_source__"] = (path, source, jax.enable_x64.value)
+    vars(module)[_STAMP] = stamp
 
 
 def user_files() -> dict[str, Path]:
     """The file of each module that `load_user_module` has loaded."""
     contents = {name: getattr(module, "__dict__", {}) for name, module in dict(sys.modules).items()}
-    marked = "__jaxsemi_source__"
-    return {name: members[marked][0] for name, members in contents.items() if marked in members}
+    return {name: members[_STAMP][0] for name, members in contents.items() if _STAMP in members}
 
 
 @contextmanager
@@ -138,7 +132,12 @@ def call_for_user(function: Callable[..., Any], /, *arguments: Any, **keywords: 
 
 def is_user_defined(part: object) -> bool:
     """Whether its class is a user's, or was made from a user's function."""
-    return not type(part).__module__.startswith("jaxsemi.")
+    return not is_built_in(type(part))
+
+
+def is_built_in(kind: type) -> bool:
+    """Whether a class is this package's own."""
+    return kind.__module__.startswith("jaxsemi.")
 
 
 @cache

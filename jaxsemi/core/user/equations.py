@@ -27,11 +27,8 @@ def author_of(file: str) -> Author:
     in_python = path.is_relative_to(sysconfig.get_path("stdlib")) and "site-packages" not in file
     if in_python or any(path.is_relative_to(module.__path__[0]) for module in (jax, eqx)):
         return "jax"
-    return (
-        "jaxsemi"
-        if path.is_relative_to(PACKAGE) and file != call_for_user.__code__.co_filename
-        else "user"
-    )
+    is_ours = path.is_relative_to(PACKAGE) and file != call_for_user.__code__.co_filename
+    return "jaxsemi" if is_ours else "user"
 
 
 def author_of_body(equation: JaxprEqn) -> Author:

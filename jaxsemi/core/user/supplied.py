@@ -1,25 +1,21 @@
 """The arguments that a study hands to any estimator that asks for them: `key` or `rng`, `level`."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any
 
+from jaxsemi.core.context import setting
 from jaxsemi.core.errors import InputError
 
 DEFAULT_LEVEL = 0.95
 _SUPPLY: ContextVar[Mapping[str, Any]] = ContextVar("supply", default={})  # noqa: B039
 
 
-@contextmanager
-def supplying(**values: Any) -> Iterator[None]:
+def supplying(**values: Any) -> AbstractContextManager[object]:
     """Inside, `supplied` gives these values."""
-    token = _SUPPLY.set({**_SUPPLY.get(), **values})
-    try:
-        yield
-    finally:
-        _SUPPLY.reset(token)
+    return setting(_SUPPLY, {**_SUPPLY.get(), **values})
 
 
 def study_level() -> float:
@@ -28,7 +24,7 @@ def study_level() -> float:
 
 
 def arguments_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    """None for a built-in function that does not say."""
+    """Its arguments; none for a built-in function that has no signature."""
     try:
         return list(inspect.signature(function).parameters.values())
     except ValueError:
@@ -50,7 +46,7 @@ def asked_for(function: Callable[..., Any]) -> list[str]:
 
 
 def supplied(names: Iterable[str]) -> dict[str, Any]:
-    """For a JAX estimator."""
+    """The values that the calling study gives to these arguments of a JAX estimator."""
     values = {"level": DEFAULT_LEVEL, **_SUPPLY.get()}
     for name in set(names) - values.keys():
         raise InputError(

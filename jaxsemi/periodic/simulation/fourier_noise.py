@@ -9,7 +9,7 @@ from jaxsemi.core.kernels import draws, threefry
 from jaxsemi.core.kernels.fusion import unfused
 from jaxsemi.core.tracing.arrays import ArrayLike, namespace, pad_to
 from jaxsemi.noise.decay import mean_decay
-from jaxsemi.noise.processes import Drive
+from jaxsemi.noise.path import Drive
 from jaxsemi.noise.train import JumpPiece, JumpTrain, locate
 from jaxsemi.periodic.simulation import spreading
 from jaxsemi.periodic.simulation.response import continuous_response, sampled_response

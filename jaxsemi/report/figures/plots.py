@@ -37,7 +37,7 @@ _COLUMN_NAMES = {"bias": "Estimate − truth", "mse": "Squared error", "interval
 
 def draw(result: Findings, plot: Plot) -> Picture:
     """A plot for a paper."""
-    return draw_excerpt(excerpt_for(result, plot), plot)
+    return draw_excerpt(plot_excerpt(result, plot), plot)
 
 
 def draw_excerpt(excerpt: Excerpt, plot: Plot) -> Picture:
@@ -47,7 +47,7 @@ def draw_excerpt(excerpt: Excerpt, plot: Plot) -> Picture:
         return (OF_SUMMARY | OF_REPLICATIONS)[plot.kind](excerpt, plot)
 
 
-def excerpt_for(result: Findings, plot: Plot, for_print: bool = True) -> Excerpt:
+def plot_excerpt(result: Findings, plot: Plot, for_print: bool = True) -> Excerpt:
     """What a plot shows. With no measures named, that is the study's subject, or the estimates."""
     rows, usual = result.rows, list(by_stem(result))
     if plot.kind == "zip":

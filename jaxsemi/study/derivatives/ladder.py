@@ -49,7 +49,7 @@ class _Rungs(NamedTuple):
     error: Array
     """The slope's standard error."""
     bias: Array
-    """|C|, less what rounding explains."""
+    """|C|, the step's error."""
     spread: Array
     """How far one step moves a replication's loss."""
 

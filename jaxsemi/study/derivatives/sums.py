@@ -63,9 +63,8 @@ def _mean(
         value, gradient = loss / counted, xp.zeros(len(is_smooth))
         if slopes:
             pathwise, weighted_score, score = slopes
-            slope = pathwise / counted + (weighted_score - value * score) / xp.maximum(
-                counted - 1, 1
-            )
+            covariance = (weighted_score - value * score) / xp.maximum(counted - 1, 1)
+            slope = pathwise / counted + covariance
             gradient = xp.where(is_smooth, slope[np.cumsum(is_smooth) - 1], 0)
 
         needed = rule.differenced(plain, executor, key, gradient)

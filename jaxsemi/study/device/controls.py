@@ -10,7 +10,7 @@ from jaxtyping import Array
 
 from jaxsemi.core.controls import CONTROLS
 from jaxsemi.core.function_model import ModelOfFunction
-from jaxsemi.core.parameters.component import overridden
+from jaxsemi.core.parameters.overrides import overridden
 from jaxsemi.core.protocols import Estimator, Model, Simulation
 from jaxsemi.core.scores import Measures
 from jaxsemi.study.cells import Cell

@@ -54,7 +54,7 @@ def as_table(replications: range, outcomes: Sequence[Outcome], batches: Iterable
     """An outcome that is in no batch has failed."""
     index = np.arange(replications.start, replications.stop, dtype=np.int32)
     parts, is_left = [], np.ones(len(index), bool)
-    texts = [np.array([outcome[field] for outcome in outcomes], object) for field in (1, 2)]
+    texts = np.array([(each.error, each.warnings) for each in outcomes], object).reshape(-1, 2).T
 
     def add(rows: Any, failed: np.ndarray, measures: Columns) -> None:
         messages = {name: values[rows] for name, values in zip(TEXTS, texts, strict=True)}

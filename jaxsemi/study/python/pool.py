@@ -35,9 +35,15 @@ SETTINGS |= {"JAX_PLATFORMS": "cpu", "JAX_ENABLE_X64": "1"}
 DIED = "the worker process died here twice, as it does from a crash or for lack of memory"
 
 
-def lanes() -> int:
-    """How many workers there are."""
+def worker_count() -> int:
+    """One for each core, as far as the memory allows."""
     return max(min(cores(), 2 * host_limit() // WORKER_BYTES), 1)
+
+
+def stop_workers() -> None:
+    """End those that are idle, before an exit with no clean-up. Or loky warns of leaked locks."""
+    for each in list(_workers(os.getpid()).queue):
+        each.stop()
 
 
 class Pool:
@@ -144,6 +150,6 @@ class _Worker:
 def _workers(process: int) -> LifoQueue[_Worker]:
     """Those that are free. A forked process cannot use its parent's."""
     free = LifoQueue[_Worker]()
-    for _ in range(lanes()):
+    for _ in range(worker_count()):
         free.put(_Worker())
     return free

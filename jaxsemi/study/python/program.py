@@ -22,7 +22,7 @@ from jaxsemi.study.python.bridge import Bridge
 from jaxsemi.study.python.calls import Function, PythonCell
 from jaxsemi.study.python.columns import as_table
 from jaxsemi.study.python.pickling import pickled_with_code
-from jaxsemi.study.python.pool import Pool, lanes
+from jaxsemi.study.python.pool import Pool, worker_count
 from jaxsemi.study.python.worker import Answer, Piece
 
 
@@ -34,10 +34,9 @@ class MixedCell:
         cell.check_estimators()
         estimators: dict[str, Function] = {}
         for name, estimator in cell.estimators.items():
-            with at_key(f"estimators.{name}"):
-                estimators |= (
-                    {name: _function(estimator, cell.level)} if is_python(estimator) else {}
-                )
+            if is_python(estimator):
+                with at_key(f"estimators.{name}"):
+                    estimators[name] = _function(estimator, cell.level)
         self.in_jax = [name for name in cell.estimators if name not in estimators]
         optional = model.optional if isinstance(model, ModelOfFunction) else None
         drawing = _function(model) if is_python(model) else None
@@ -78,7 +77,7 @@ class PythonProgram:
             with cell.named_in_errors():
                 chosen = cell.only([name for name in cell.estimators if (index, name) in arms])
                 self.cells[index] = MixedCell(chosen, Executor.of(plan, devices), plan.seed)
-        self.lanes = lanes()
+        self.lanes = worker_count()
         self._pool = Pool(pickled({index: cell.python for index, cell in self.cells.items()}))
         self.close = self._pool.close
 

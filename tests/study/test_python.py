@@ -285,3 +285,14 @@ def test_stuck_python_is_ended_at_the_time_limit(monkeypatch):
         run(lambda x: time.sleep(1e6), time_limit=0)
     monkeypatch.undo()
     assert len(run(np.mean).replications) == 40
+
+
+@pytest.mark.slow
+def test_stopped_workers_leave_no_locks_for_an_abrupt_exit():
+    script = (
+        "import os, jaxsemi as js; from jaxsemi.study.python.pool import stop_workers\n"
+        "js.Study(js.python(lambda rng: (rng.random(), 0)), {'x': js.python(abs)}, {}, 9).run()\n"
+        "stop_workers(); os._exit(0)"
+    )
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (0, "")

@@ -5,6 +5,7 @@ import inspect
 import itertools
 import json
 import re
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -113,8 +114,8 @@ def _callable(name: str, item: Any) -> Iterator[str]:
     if isinstance(item, type):
         yield from (f"### `js.{name}`", _summary(item), _example(item), _members(item))
     else:
-        call = f"```text\njs.{name}{_arguments(item)}\n```"
-        yield from (f"### `js.{name}`", call, _summary(item), _example(item))
+        call = textwrap.fill(f"js.{name}{_arguments(item)}", 96, subsequent_indent="    ")
+        yield from (f"### `js.{name}`", f"```text\n{call}\n```", _summary(item), _example(item))
 
 
 def _members(cls: type) -> str:
@@ -131,7 +132,7 @@ def _members(cls: type) -> str:
 
 
 def _fields(cls: type) -> dict[str, str]:
-    """Those of a result, with the strings that stand below them in the source."""
+    """Those of a result that a string below them explains. The rest are internal."""
     if issubclass(cls, js.Component | Distribution) or "Args:" in inspect.getdoc(cls):
         return {}
     found = {}
@@ -140,16 +141,15 @@ def _fields(cls: type) -> dict[str, str]:
         for field, below in itertools.zip_longest(body, body[1:]):
             if isinstance(field, ast.AnnAssign) and not field.target.id.startswith("_"):
                 text = below.value.value if isinstance(below, ast.Expr) else ""
-                found[field.target.id] = " ".join(text.split())
+                found |= {field.target.id: " ".join(text.split())} if text else {}
     return found
 
 
 def _arguments(function: Any) -> str:
-    shown = [
-        _argument(own)
-        for own in inspect.signature(function).parameters.values()
-        if own.name != "self"
-    ]
+    given = [own for own in inspect.signature(function).parameters.values() if own.name != "self"]
+    shown, kinds = list(map(_argument, given)), [own.kind for own in given]
+    if inspect.Parameter.KEYWORD_ONLY in kinds and inspect.Parameter.VAR_POSITIONAL not in kinds:
+        shown.insert(kinds.index(inspect.Parameter.KEYWORD_ONLY), "*")
     return f"({', '.join(shown)})"
 
 
@@ -177,7 +177,8 @@ def _example(item: Any) -> str:
 
 def _escaped(text: str) -> str:
     """The stars of ς* and r* are not emphasis."""
-    return re.sub(r"(`[^`]*`)|\*", lambda found: found[1] or r"\*", text)
+    code = r"(`[^`]*`|(?<=\n\n)(?:    .*\n?)+)"
+    return re.sub(code + r"|\*", lambda found: found[1] or r"\*", text)
 
 
 def _table(header: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:

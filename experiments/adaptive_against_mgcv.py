@@ -57,7 +57,8 @@ def risks(formulas: tuple[str, ...], replications: int) -> np.ndarray:
 
 
 def main(replications: int = 60) -> None:
-    for formulas in (js.load("signals").grid["signal.formula"], OTHER_SIGNALS):
+    bundled = tuple(cell.model.signal.formula for cell in js.load("signals").cells)
+    for formulas in (bundled, OTHER_SIGNALS):
         table = risks(formulas, replications)
         rows = [*table, np.exp(np.log(table).mean(axis=0))]
         print("\n| signal | selection | mgcv | adaptive | selection / adaptive | mgcv / adaptive |")

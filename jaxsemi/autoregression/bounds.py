@@ -56,8 +56,11 @@ class AsymptoticVariance(NamedTuple):
     """
 
     matrix: Float[np.ndarray, "d d"]
+    """With a row and a column for each entry of θ."""
     trace: Statistic
+    """The limit of `scaled_mse`."""
     by_parameter: dict[str, Statistic]
+    """The diagonal, by name."""
 
 
 class _Sample(NamedTuple):

@@ -36,6 +36,7 @@ class Rows(eqx.Module):
 
     # A batch is simulated time first, and XLA would transpose it again for every reader.
     series: Float[Array, " values"] = eqx.field(converter=materialise)
+    """All n + p values, in order of time."""
     design: AutoregressionDesign = eqx.field(static=True)
 
     @classmethod

@@ -30,7 +30,9 @@ class Statistic(NamedTuple):
     """
 
     value: float
+    """The figure."""
     mcse: float = 0.0
+    """Its Monte Carlo standard error, or 0 if it is exact."""
 
     @classmethod
     def mean_of(cls, values: np.ndarray) -> "Statistic":

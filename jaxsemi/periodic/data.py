@@ -38,9 +38,11 @@ class PeriodicDesign:
     available: int
     """J: the coefficients j ≤ J are observed."""
     basis: Basis
+    """That of the coefficients."""
     samples_per_period: int | None = None
     """p, or None under continuous observation."""
     has_increments: bool = False
+    """Whether the data hold the whole path."""
 
     @classmethod
     def sampled(cls, periods: int, basis: Basis, samples: int, path: bool = False) -> Self:
@@ -111,6 +113,7 @@ class PeriodicData(eqx.Module):
     increments: Float[Array, "periods samples"] | None = None
     """The increments of y over each cell, where the whole path is observed."""
     design: PeriodicDesign | None = eqx.field(static=True, default=None)
+    """The number of periods, the basis and the sampling."""
 
     @classmethod
     def of(
@@ -141,7 +144,9 @@ class PeriodicEstimate(eqx.Module):
     """
 
     base: Float[Array, " width"]
+    """The coefficients, before the adjustment."""
     adjustment: Float[Array, " width"] | float = 0.0
+    """What is added to them."""
     noise_variance: Float[Array, ""] | None = None
     """The σ that the estimator used or saw."""
     excess: Float[Array, " width"] | None = None

@@ -32,8 +32,11 @@ class Failure(NamedTuple):
     """
 
     cell: int
+    """Its place in `study.cells`."""
     estimator: str
+    """Its name."""
     replication: int
+    """Its number, from 0."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,6 +44,7 @@ class Findings:
     """A study's replications and their summary."""
 
     outline: Outline
+    """The design, as plain data."""
     samples: Samples
     sum_up: Callable[[], Summary]
     """Gives the summary, when it is first needed."""

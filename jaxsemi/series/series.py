@@ -31,7 +31,9 @@ class TimeSeries:
     """
 
     times: Times
+    """When each value was observed."""
     values: np.ndarray
+    """One for each time."""
     errors: np.ndarray | None
     """The standard deviation of each measurement, where it is known."""
     rows: np.ndarray
@@ -40,6 +42,7 @@ class TimeSeries:
     time_name: str = "time"
     value_name: str = "value"
     source: Path | None = None
+    """The file that was read, if any."""
     index: Any = None
     """The index of the user's pandas object, into which `rows` point."""
     hints: tuple[str, ...] = ()

@@ -48,7 +48,9 @@ class Cell:
     """
 
     model: Model
+    """With this cell's values."""
     estimators: Mapping[str, Estimator]
+    """By name, with this cell's values."""
     point: Mapping[str, Any] = field(default_factory=dict)
     """Where it lies on the grid."""
     level: float = DEFAULT_LEVEL

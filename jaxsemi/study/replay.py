@@ -37,9 +37,13 @@ class Replay(NamedTuple):
     """
 
     cell: Cell
+    """The model and the estimators, with that cell's values."""
     key: jax.Array
+    """The replication's random key."""
     data: Any
+    """What the model drew."""
     estimates: dict[str, Any]
+    """What each estimator returned."""
     measures: dict[str, dict[str, float]]
     """As the table of replications has them, with `failed` as 0 or 1."""
 

@@ -56,6 +56,8 @@ class Study(Component):
     >>> study = js.Study(js.PeriodicModel(), {"d5": js.Projection(5)}, {"noise.reversion": [0, 1]})
     >>> len(study.cells)
     2
+    >>> study
+    Study('study', estimators=['d5'], grid={'noise.reversion': [0, 1]}, replications=1000, seed=0)
     """
 
     model: Given[Model] = parameter(help="The model's kind. Its own keys stand beside this one.")
@@ -138,6 +140,12 @@ class Study(Component):
         super().__post_init__()
         if scenarios:
             vars(self)["grid"] = with_names(as_axis(scenarios, Cell(self.model, self.estimators)))
+
+    def __repr__(self) -> str:
+        """The outline only: `config()` has every setting."""
+        shown = {"estimators": list(self.estimators), "grid": paths.describe(self.grid)}
+        shown |= {"replications": self.replications, "seed": self.seed}
+        return f"Study({self.name!r}, {', '.join(f'{key}={x}' for key, x in shown.items())})"
 
     def __check_init__(self) -> None:
         if not self.estimators:

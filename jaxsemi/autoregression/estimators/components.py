@@ -275,6 +275,7 @@ class AsymptoticVariances(NamedTuple):
     least_squares: AsymptoticVariance | None
     """None if it is infinite, as it can be when the scale grows with the lags."""
     weighted_least_squares: AsymptoticVariance
+    """The least that is possible without a constraint."""
     bound: AsymptoticVariance | None
     """None if the process violates the constraint, or the Fisher information is infinite."""
 

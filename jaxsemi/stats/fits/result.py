@@ -7,7 +7,7 @@ from jaxtyping import Array
 
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.estimate import Estimate, Test
-from jaxsemi.core.tracing.arrays import ArrayLike, matmul
+from jaxsemi.core.tracing.arrays import ArrayLike, is_traced, matmul
 from jaxsemi.stats.distributions import continuous
 from jaxsemi.stats.fits.algebra import inverse_root
 from jaxsemi.stats.inputs import probability
@@ -18,13 +18,18 @@ class Fit(eqx.Module):
 
     >>> import jaxsemi as js
     >>> x, y = jnp.arange(4.0), jnp.array([1.0, 3.0, 4.0, 8.0])
-    >>> slope = js.stats.ols(y, js.stats.add_constant(x)).estimate(1)
+    >>> fit = js.stats.ols(y, js.stats.add_constant(x))
+    >>> fit
+    Fit(params=[0.7 2.2], bse=[0.7937 0.4243], converged=True)
+    >>> slope = fit.estimate(1)
     >>> round(float(slope.value), 3), round(float(slope.standard_error), 3), slope.df
     (2.2, 0.424, 2)
     """
 
     params: Array
+    """The coefficients."""
     cov: Array
+    """Their estimated covariance."""
     converged: Array
     """False if the iteration did not settle, or if the data do not determine the coefficients."""
     df: ArrayLike | None = None
@@ -32,8 +37,16 @@ class Fit(eqx.Module):
     llf: Array | None = None
     """The log-likelihood at the maximum, if the fit has one."""
     fittedvalues: Array | None = None
+    """The fitted mean of each response, in a regression."""
     resid: Array | None = None
     """The response less its fitted mean."""
+
+    def __repr__(self) -> str:
+        if is_traced(self.params, self.cov, self.converged):
+            return super().__repr__()
+        shown = {"params": self.params, "bse": self.bse, "converged": self.converged}
+        parts = (f"{name}={np.array2string(np.asarray(x), precision=4)}" for name, x in shown.items())
+        return f"Fit({', '.join(parts)})"
 
     @property
     def bse(self) -> Array:

@@ -44,6 +44,7 @@ class Solved:
     """
 
     study: Study
+    """The one that was searched."""
     solutions: list[Solution]
 
     @property

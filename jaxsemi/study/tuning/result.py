@@ -59,17 +59,23 @@ class Tuned:
     """
 
     original: Study
+    """The study before tuning."""
     study: Study
     """With the tuned values, and the least favourable ones, ready to run."""
     estimator: str
+    """The name of the one that was tuned."""
     measure: str
+    """The name of what was made small, or large."""
     start: dict[str, Any]
+    """The values before tuning, by path."""
     values: dict[str, Any]
     """By path: a number, or a trained pytree."""
     least_favourable: dict[str, float]
     """The adversary's values against the tuned estimator."""
     before: Statistic
+    """The measure at the start, on fresh replications."""
     after: Statistic
+    """The measure with the tuned values, on the same ones."""
     gain: Statistic
     """How much better `after` is than `before`, with the paired difference's standard error."""
     gain_over_baseline: Statistic | None
@@ -138,9 +144,11 @@ class TunedCells:
     """
 
     original: Study
+    """The study before tuning."""
     paths: list[str]
     """Those of the grid along which the values may differ."""
     cells: list[Tuned]
+    """The search for each."""
 
     @property
     def values(self) -> dict[str, list[Any]]:

@@ -27,10 +27,13 @@ class AREstimate:
     """
 
     names: tuple[str, ...]
+    """Of the parameters."""
     values: np.ndarray
+    """Their estimates, in that order."""
     root: np.ndarray
     """A square root of the covariance, which an offset in the data would make ill-conditioned."""
     residuals: np.ndarray
+    """One for each equation."""
     scales: np.ndarray
     """σ̂(x), for each equation."""
     mean: tuple[float, float] | None

@@ -44,6 +44,7 @@ class PeriodSearch:
     estimate: float
     """The most likely period, in `unit`, even where a calendar period is used."""
     standard_error: float
+    """Of the `estimate`."""
     unit: str
     """`d`, `h`, `min` or `s` for dates, and empty for numbers. All periods here are in it."""
     calendar: bool

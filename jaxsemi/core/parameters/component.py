@@ -95,8 +95,8 @@ class Component(eqx.Module, **DOCUMENTED):
     >>> import jaxsemi as js
     >>> class Ridge(js.Component):
     ...     penalty: float = js.parameter(1.0, "[0, inf)", "Weight of the squared norm.")
-    >>> float(js.replace(Ridge(), {"penalty": 2}).penalty)
-    2.0
+    >>> js.replace(Ridge(), {"penalty": 2})
+    Ridge(penalty=2.0)
     """
 
     kind: ClassVar[str]
@@ -131,6 +131,10 @@ class Component(eqx.Module, **DOCUMENTED):
         for name, declaration in declarations(type(self)).items():
             object.__setattr__(self, name, _accept(name, getattr(self, name), declaration))
         self._size()
+
+    def __repr__(self) -> str:
+        with np.printoptions(legacy="1.25"):  # 0.5, and not np.float64(0.5).
+            return super().__repr__()
 
     def _size(self) -> None:
         known = revealed(self) if is_traced(self) else self

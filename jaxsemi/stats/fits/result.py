@@ -45,7 +45,9 @@ class Fit(eqx.Module):
         if is_traced(self.params, self.cov, self.converged):
             return super().__repr__()
         shown = {"params": self.params, "bse": self.bse, "converged": self.converged}
-        parts = (f"{name}={np.array2string(np.asarray(x), precision=4)}" for name, x in shown.items())
+        parts = (
+            f"{name}={np.array2string(np.asarray(x), precision=4)}" for name, x in shown.items()
+        )
         return f"Fit({', '.join(parts)})"
 
     @property

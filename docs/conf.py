@@ -24,6 +24,7 @@ copybutton_selector = "div:not(.highlight-output, .highlight-pytb) > div.highlig
 def setup(app: Any) -> None:
     app.add_html_math_renderer("mathml", (_typeset, None), (_typeset, None))
     app.connect("source-read", _add_navigation)
+    app.connect("source-read", _hide_from_search)
 
 
 def _typeset(writer: Any, node: nodes.Element) -> None:
@@ -31,6 +32,12 @@ def _typeset(writer: Any, node: nodes.Element) -> None:
     display = "block" if isinstance(node, nodes.math_block) else "inline"
     writer.body.append(convert(node.astext(), display=display))
     raise nodes.SkipNode
+
+
+def _hide_from_search(app: Any, name: str, source: list[str]) -> None:
+    """The gallery names every measure and key, and would bury the pages that explain them."""
+    if name.startswith("gallery/"):
+        source[0] = f"---\nnosearch: true\n---\n{source[0]}"
 
 
 def _add_navigation(app: Any, name: str, source: list[str]) -> None:

@@ -119,7 +119,8 @@ def _callable(name: str, item: Any) -> Iterator[str]:
 
 
 def _members(cls: type) -> str:
-    rows = [(f"`{name}`", text) for name, text in _fields(cls).items()]
+    """A table of them, and then each method that explains its arguments."""
+    rows, methods = [(f"`{name}`", text) for name, text in _fields(cls).items()], []
     ours = [base for base in cls.__mro__[::-1] if base.__module__.startswith("jaxsemi.")]
     members = {name: x for base in ours for name, x in vars(base).items() if name in dir(cls)}
     for name, member in members.items():
@@ -127,8 +128,11 @@ def _members(cls: type) -> str:
         documented = callable(member) or hasattr(member, "fget") or hasattr(member, "attrname")
         if documented and not name.startswith("_") and inspect.getdoc(member):
             call = _arguments(member) if callable(member) else ""
-            rows.append((f"`{name}{call}`", inspect.getdoc(member).splitlines()[0]))
-    return _table(("member", "meaning"), rows)
+            text = inspect.getdoc(member)
+            rows.append((f"`{name}{call}`", " ".join(text.partition("\n\n")[0].split())))
+            if "Args:" in text:
+                methods += [f"#### `{cls.__name__}.{name}`", _summary(member)]
+    return "\n\n".join([_table(("member", "meaning"), rows), *methods])
 
 
 def _fields(cls: type) -> dict[str, str]:

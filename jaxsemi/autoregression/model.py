@@ -37,7 +37,9 @@ class AutoregressionModel(EstimandModel):
 
     An estimator receives `Rows`, and returns a `Fit` or just the vector θ̂.
 
-    >>> model = AutoregressionModel(Autoregression("a*x1", {"a": 0.5}), Stretch(length=200))
+    >>> import jaxsemi as js
+    >>> process = js.Autoregression("a*x1", {"a": 0.5})
+    >>> model = js.AutoregressionModel(process, js.Stretch(length=200))
     >>> round(float(model.measure(0.6)["scaled_mse"]), 3)
     2.0
     """

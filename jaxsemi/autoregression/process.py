@@ -84,7 +84,8 @@ class Form(NamedTuple):
 class Autoregression(Component):
     """A stationary nonlinear autoregression with a conditional scale.
 
-    >>> process = Autoregression(mean="a*x1 + b*x2", parameters={"a": 0.5, "b": -0.2})
+    >>> import jax, jaxsemi as js
+    >>> process = js.Autoregression(mean="a*x1 + b*x2", parameters={"a": 0.5, "b": -0.2})
     >>> process.simulate(jax.random.key(0), length=100).shape
     (102,)
     """

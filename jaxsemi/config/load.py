@@ -30,7 +30,8 @@ def load(config: str | Path, changes: Mapping[str, Any] | None = None) -> Study:
     Returns:
         A `Study`, ready to run.
 
-    >>> len(load("paper").cells), len(load("paper", {"observation.periods": 50}).cells)
+    >>> import jaxsemi as js
+    >>> len(js.load("paper").cells), len(js.load("paper", {"observation.periods": 50}).cells)
     (4, 1)
     """
     path = find_config(config)

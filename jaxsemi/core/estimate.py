@@ -23,8 +23,9 @@ class Estimate(NamedTuple):
         p_value: for a test of your own. Without it, the test is whether the interval leaves out 0.
         converged: if it is false, the replication counts as failed.
 
+    >>> import jaxsemi as js
     >>> def mean(x):
-    ...     return Estimate(x.mean(), x.std(ddof=1) / len(x) ** 0.5, df=len(x) - 1)
+    ...     return js.Estimate(x.mean(), x.std(ddof=1) / len(x) ** 0.5, df=len(x) - 1)
     """
 
     value: ArrayLike
@@ -45,7 +46,7 @@ class Test(NamedTuple):
     >>> import jax, jaxsemi as js
     >>> def z_test(x):
     ...     z = x.mean() * len(x) ** 0.5
-    ...     return Test(p_value=2 * js.stats.norm.sf(abs(z)), statistic=z)
+    ...     return js.Test(p_value=2 * js.stats.norm.sf(abs(z)), statistic=z)
     >>> round(float(z_test(jax.numpy.full(4, 0.98)).p_value), 3)
     0.05
     """

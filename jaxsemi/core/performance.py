@@ -28,7 +28,7 @@ class EstimandModel(Model):
     that this allows, such as `mse`, `bias`, `coverage` and `rejection_rate`.
 
     >>> import jaxsemi as js
-    >>> class Shift(EstimandModel):
+    >>> class Shift(js.EstimandModel):
     ...     location: float = 1.0
     ...     def simulate(self, key): return self.location + js.normal(key, (20,))
     ...     def estimand(self): return self.location

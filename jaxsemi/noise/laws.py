@@ -28,7 +28,8 @@ class Law(Component):
     they are checked against the draws. The draws should be differentiable in the parameters.
     As the innovations of an autoregression, a law may have a formula in the lags for any real.
 
-    >>> class Exponential(Law):
+    >>> import jax, jaxsemi as js
+    >>> class Exponential(js.Law):
     ...     def sample(self, key, shape): return 2 * jax.random.exponential(key, shape)
     >>> round(float(Exponential().variance()), 3)
     4.0

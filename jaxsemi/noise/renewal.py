@@ -31,8 +31,8 @@ class Renewal(Jumps):
 
     The sizes Y are standardised, and the waits τ have mean 1/λ. So Var z_t/t tends to 1.
 
-    >>> import jaxsemi as js
-    >>> noise = js.Levy(jumps=Renewal(rate=1 / 3, waits=js.GammaWaits(1.5)))  # τ is χ²₃
+    >>> import jax, jaxsemi as js
+    >>> noise = js.Levy(jumps=js.Renewal(rate=1 / 3, waits=js.GammaWaits(1.5)))  # τ is χ²₃
     >>> noise.increments(jax.random.key(0), 10, 4).shape
     (10, 4)
     """

@@ -25,7 +25,8 @@ class Waits(Component):
 
     Its mean and variance are then measured from its draws. Gradients also need `log_density`.
 
-    >>> class Shifted(Waits):
+    >>> import jax, jaxsemi as js
+    >>> class Shifted(js.Waits):
     ...     def sample(self, key, shape): return 1 + jax.random.exponential(key, shape)
     >>> [round(float(moment), 3) for moment in Shifted().moments()]
     [2.0, 1.0]

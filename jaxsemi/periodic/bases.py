@@ -90,7 +90,8 @@ class Cosine(Basis):
 class Walsh(Basis):
     """Functions with values ±1, of which the j-th changes sign j − 1 times.
 
-    >>> Walsh().evaluate(midpoints(4), 3).T.tolist()
+    >>> import numpy as np, jaxsemi as js
+    >>> js.Walsh().evaluate((np.arange(4) + 0.5) / 4, 3).T.tolist()
     [[1.0, 1.0, 1.0, 1.0], [1.0, 1.0, -1.0, -1.0], [1.0, -1.0, -1.0, 1.0]]
     """
 

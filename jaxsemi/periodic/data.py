@@ -138,8 +138,8 @@ class PeriodicEstimate(eqx.Module):
 
     They are held as a sum, so that the error is not lost to rounding when the signal is large.
 
-    >>> import jax.numpy as jnp
-    >>> PeriodicEstimate(jnp.array([4.0, 2.0]), adjustment=-0.5).coefficients.tolist()
+    >>> import jax.numpy as jnp, jaxsemi as js
+    >>> js.PeriodicEstimate(jnp.array([4.0, 2.0]), adjustment=-0.5).coefficients.tolist()
     [3.5, 1.5]
     """
 

@@ -32,8 +32,8 @@ SERIES_SAMPLES = 128
 class PeriodicModel(Model):
     """A signal of period 1 in semimartingale noise. The defaults are Section 6's, at n = 100.
 
-    >>> import jax
-    >>> PeriodicModel().simulate(jax.random.key(0)).coefficients.shape
+    >>> import jax, jaxsemi as js
+    >>> js.PeriodicModel().simulate(jax.random.key(0)).coefficients.shape
     (100,)
     """
 

@@ -100,7 +100,7 @@ class Path(Observation):
     """The increments of y over each of the n·p cells, in `data.increments`.
 
     >>> import jax, jaxsemi as js
-    >>> js.PeriodicModel(observation=Path(10, 16)).simulate(jax.random.key(0)).increments.shape
+    >>> js.PeriodicModel(observation=js.Path(10, 16)).simulate(jax.random.key(0)).increments.shape
     (10, 16)
     """
 

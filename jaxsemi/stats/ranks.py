@@ -25,7 +25,9 @@ def rankdata(a: ArrayLike, method: str = "average", axis: int | None = None) -> 
     Returns:
         The ranks, in the shape of `a`, or flat if there is no `axis`.
 
-    >>> rankdata(jnp.array([0.0, 2.0, 3.0, 2.0])).tolist()
+    >>> import jax.numpy as jnp
+    >>> from jaxsemi import stats
+    >>> stats.rankdata(jnp.array([0.0, 2.0, 3.0, 2.0])).tolist()
     [1.0, 2.5, 4.0, 2.5]
     """
     method = option("method", method, ("average", "min", "max", "ordinal", "dense"))

@@ -72,7 +72,7 @@ def risk(
     Returns:
         A JAX scalar.
 
-    >>> import jaxsemi as js
+    >>> import jax, jaxsemi as js
     >>> def shrunk(c):
     ...     return js.risk(js.PeriodicModel(), js.Projection(20, shrinkage=c), jax.random.key(0))
     >>> bool(jax.grad(shrunk)(0.02) < 0)

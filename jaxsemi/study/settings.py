@@ -72,7 +72,8 @@ class Solving(Component):
 
     It is the `[solve]` table of a config.
 
-    >>> Solving(parameter="n", measure="rejection_rate", target=0.8, bounds=(10, 300)).parameter
+    >>> import jaxsemi as js
+    >>> js.Solving(parameter="n", measure="rejection_rate", target=0.8, bounds=(10, 300)).parameter
     'n'
     """
 

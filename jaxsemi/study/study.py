@@ -50,18 +50,26 @@ SHARED_KEYS = {"level", "measure", "summaries", "null", "mcse", "watch", "contro
 
 
 class Study(Component):
-    """Every estimator on the same replications of every cell, as one compiled program.
+    """A simulation study: every estimator on the same data sets, in every cell of a grid.
+
+    `run()` gives a `Result`, which has each measure with its Monte Carlo standard error.
 
     >>> import jaxsemi as js
-    >>> study = js.Study(js.PeriodicModel(), {"d5": js.Projection(5)}, {"noise.reversion": [0, 1]})
-    >>> len(study.cells)
-    2
+    >>> def sample(key, n=20):
+    ...     return js.normal(key, (n,)), 0.0  # The data, and the true value.
+    >>> study = js.Study(sample, {"median": js.median}, grid={"n": [10, 40]})
     >>> study
-    Study('study', estimators=['d5'], grid={'noise.reversion': [0, 1]}, replications=1000, seed=0)
+    Study('study', estimators=['median'], grid={'n': [10, 40]}, replications=1000, seed=0)
+    >>> table = study.run().table(["bias", "rmse"])
     """
 
-    model: Given[Model] = parameter(help="The model's kind. Its own keys stand beside this one.")
-    estimators: Given[dict[str, Estimator]] = parameter(help="A table for each estimator, by name.")
+    model: Given[Model] = parameter(
+        help="A model, or a function that draws one data set. In a config it is the model's kind, "
+        "and its own keys stand beside this one."
+    )
+    estimators: Given[dict[str, Estimator]] = parameter(
+        help="By name: estimators, or functions of the data. In a config, a table for each."
+    )
     grid: Given[dict[str, tuple[Any | Component, ...]]] = parameter(
         {},
         help="A list of values for each path, and every combination is a cell; "

@@ -144,8 +144,9 @@ def _compiled(estimate: _Prepared, data: Any) -> Any:
 class LeastSquares(AutoregressionEstimator):
     """Conditional least squares, with standard errors that allow for a changing variance.
 
+    >>> import numpy as np, jaxsemi as js
     >>> series = np.array([1.0, 0.4, 0.3, 0.0, 0.2, 0.1, 0.3, 0.2, -0.1, 0.0, 0.1])
-    >>> round(float(LeastSquares(order=1)(series).value["ar1"]), 2)
+    >>> round(float(js.LeastSquares(order=1)(series).value["ar1"]), 2)
     0.29
     """
 
@@ -206,7 +207,8 @@ class _Constrained(AutoregressionEstimator):
 class OneStep(_Constrained):
     """The efficient estimator under partial independence, group invariance, or both.
 
-    >>> OneStep(depends_on=[], symmetries=[["x1", "-e"]]).constraint(order=1).has_flip
+    >>> import jaxsemi as js
+    >>> js.OneStep(depends_on=[], symmetries=[["x1", "-e"]]).constraint(order=1).has_flip
     True
     """
 
@@ -223,7 +225,8 @@ class Averaged(_Constrained):
     sum of the positive eigenvalues of I − V_W⁻¹V_E. It has the standard errors of weighted least
     squares, and no `bound`, since its limit is not normal.
 
-    >>> averaged = Averaged(order=1, symmetries=[["x1", "-e"]])
+    >>> import jaxsemi as js
+    >>> averaged = js.Averaged(order=1, symmetries=[["x1", "-e"]])
     """
 
     kind: ClassVar[str] = "averaged"
@@ -242,7 +245,8 @@ class ConstraintTest(_Constrained):
     It returns a `Test`. A constraint of two parts has a test for each, by name, as in
     `rejection_rate[independence]` and `rejection_rate[symmetry]`.
 
-    >>> test = ConstraintTest(order=1, depends_on=[])
+    >>> import jaxsemi as js
+    >>> test = js.ConstraintTest(order=1, depends_on=[])
     """
 
     kind: ClassVar[str] = "constraint-test"
@@ -290,8 +294,9 @@ def asymptotic_variances(process: Autoregression, **constraint: Any) -> Asymptot
     Returns:
         The variances of least squares and of weighted least squares, and the bound.
 
-    >>> process = Autoregression(mean="a*x1", parameters={"a": 0.5}, innovations="laplace")
-    >>> [round(v.trace.value, 1) for v in asymptotic_variances(process, depends_on=[])][2]
+    >>> import jaxsemi as js
+    >>> process = js.Autoregression(mean="a*x1", parameters={"a": 0.5}, innovations="laplace")
+    >>> [round(v.trace.value, 1) for v in js.asymptotic_variances(process, depends_on=[])][2]
     0.4
     """
     return AsymptoticVariances(

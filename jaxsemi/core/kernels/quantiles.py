@@ -28,7 +28,8 @@ def median(values: ArrayLike) -> Float[Array, ""]:
     Returns:
         A scalar.
 
-    >>> float(median(jnp.array([7.0, -1.0, 2.0, 3.0])))
+    >>> import jax.numpy as jnp, jaxsemi as js
+    >>> float(js.median(jnp.array([7.0, -1.0, 2.0, 3.0])))
     2.5
     """
     return quantile(values, 0.5)
@@ -44,7 +45,8 @@ def quantile(values: ArrayLike, level: ArrayLike) -> Float[Array, "..."]:
     Returns:
         A quantile for each level.
 
-    >>> quantile(jnp.arange(5.0), [0.25, 0.875]).tolist()
+    >>> import jax.numpy as jnp, jaxsemi as js
+    >>> js.quantile(jnp.arange(5.0), [0.25, 0.875]).tolist()
     [1.0, 3.5]
     """
     values = jnp.ravel(jnp.asarray(values, float))

@@ -68,8 +68,9 @@ def parameter(
     Returns:
         What to write as the default of a class's field, or of a function's argument.
 
-    >>> class Ridge(Component):
-    ...     penalty: float = parameter(1.0, "[0, inf)", "Weight of the squared norm.")
+    >>> import jaxsemi as js
+    >>> class Ridge(js.Component):
+    ...     penalty: float = js.parameter(1.0, "[0, inf)", "Weight of the squared norm.")
     >>> float(Ridge().penalty)
     1.0
     """

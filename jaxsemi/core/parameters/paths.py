@@ -83,7 +83,7 @@ def replace(node: Node, changes: Mapping[str, Any]) -> Node:
         An object like `node`, which itself is unchanged.
 
     >>> import jaxsemi as js
-    >>> float(replace(js.OULevy(), {"jumps.rate": 2}).jumps.rate)
+    >>> float(js.replace(js.OULevy(), {"jumps.rate": 2}).jumps.rate)
     2.0
     """
     _require_text_keys(changes)

@@ -25,7 +25,8 @@ def select(costs: Float[Array, " options"], options: Tree, temperature: ArrayLik
     Returns:
         That option, without the first axis.
 
-    >>> int(select(jnp.array([2.0, 1.0, 1.0]), jnp.array([10.0, 20.0, 30.0]), 0.1))
+    >>> import jax.numpy as jnp, jaxsemi as js
+    >>> int(js.select(jnp.array([2.0, 1.0, 1.0]), jnp.array([10.0, 20.0, 30.0]), 0.1))
     20
     """
     return _take(options, _argmin(costs))

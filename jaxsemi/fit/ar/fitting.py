@@ -57,8 +57,9 @@ def fit_ar(
     Returns:
         An `ARFit`, with estimates, tests, forecasts and a plot.
 
+    >>> import numpy as np, jaxsemi as js
     >>> noise = np.random.default_rng(0).normal(size=300)
-    >>> fit = fit_ar(10 + np.convolve(noise, 0.6 ** np.arange(30))[:300])
+    >>> fit = js.fit_ar(10 + np.convolve(noise, 0.6 ** np.arange(30))[:300])
     >>> fit.order, fit.observations, fit.parameters.index.tolist()
     (1, 299, ['intercept', 'ar1'])
     """

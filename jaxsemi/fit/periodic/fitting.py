@@ -40,10 +40,10 @@ def fit_periodic(
     Returns:
         A `PeriodicFit`, with the curve, its bands, forecasts and a plot.
 
-    >>> import numpy as np
+    >>> import numpy as np, jaxsemi as js
     >>> hours = np.arange(240.0)
     >>> noise = np.random.default_rng(0).normal(0, 0.1, 240)
-    >>> fit = fit_periodic(hours, 5 + np.sin(2 * np.pi * hours / 24) + noise, period=24)
+    >>> fit = js.fit_periodic(hours, 5 + np.sin(2 * np.pi * hours / 24) + noise, period=24)
     >>> fit.predict([246, 258]).round(1)
     array([6., 4.])
     """

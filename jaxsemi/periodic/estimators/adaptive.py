@@ -31,7 +31,7 @@ class Adaptive(Estimator):
     It has no settings, and follows any change in the units or the offset of y.
 
     >>> import jaxsemi as js
-    >>> study = js.Study(js.PeriodicModel(observation=js.Path()), {"adaptive": Adaptive()})
+    >>> study = js.Study(js.PeriodicModel(observation=js.Path()), {"adaptive": js.Adaptive()})
     """
 
     kind: ClassVar[str] = "adaptive"

@@ -43,7 +43,7 @@ class Selection(Shrinkable):
 
     >>> import jax, jaxsemi as js
     >>> data = js.PeriodicModel().simulate(jax.random.key(0))
-    >>> 0 <= int(Selection(family="projections")(data).selected) <= 10
+    >>> 0 <= int(js.Selection(family="projections")(data).selected) <= 10
     True
     """
 

@@ -114,7 +114,8 @@ class Signal(Component):
 class Expression(Signal):
     """A signal from a formula in t.
 
-    >>> float(Expression("height * t", parameters={"height": 2})(np.array(0.25)))
+    >>> import numpy as np, jaxsemi as js
+    >>> float(js.Expression("height * t", parameters={"height": 2})(np.array(0.25)))
     0.5
     """
 

@@ -24,7 +24,8 @@ def pinsker_constant(smoothness: int, radius: float) -> float:
     Returns:
         The limit of (n/ς*)^(2k/(2k+1)) times the least worst risk on the ball.
 
-    >>> round(pinsker_constant(1, 1.0), 4)
+    >>> import jaxsemi as js
+    >>> round(js.pinsker_constant(1, 1.0), 4)
     0.4236
     """
     k = smoothness
@@ -43,7 +44,8 @@ def minimax_linear_risk(smoothness: int, radius: float, periods: int, noise_boun
     Returns:
         The risk, which is exact.
 
-    >>> round(minimax_linear_risk(1, 1.0, 100, 0.5), 5)
+    >>> import jaxsemi as js
+    >>> round(js.minimax_linear_risk(1, 1.0, 100, 0.5), 5)
     0.01236
     """
     ratios = _signal_to_noise(smoothness, radius, periods, noise_bound)

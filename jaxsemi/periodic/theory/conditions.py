@@ -41,8 +41,8 @@ def noise_conditions(model: SignalInNoise) -> Conditions:
     Returns:
         The constants of (1.3), (4.8) and (4.9), as named fields.
 
-    >>> import jaxsemi as js
-    >>> np.round(noise_conditions(js.PeriodicModel(noise=js.White(1.0))), 6).tolist()
+    >>> import numpy as np, jaxsemi as js
+    >>> np.round(js.noise_conditions(js.PeriodicModel(noise=js.White(1.0))), 6).tolist()
     [1.0, 2.0, 0.0, 2.0]
     """
     require_conditions(model)
@@ -69,7 +69,7 @@ def trace_margin(model: SignalInNoise, dimension: int) -> float:
         l*, which is exact.
 
     >>> import jaxsemi as js
-    >>> round(trace_margin(js.PeriodicModel(noise=js.White(1.0)), 20), 6)
+    >>> round(js.trace_margin(js.PeriodicModel(noise=js.White(1.0)), 20), 6)
     19.0
     """
     noise, design = exact_noise(model), model.design()

@@ -54,7 +54,7 @@ def coefficient_variances(model: SignalInNoise) -> np.ndarray:
         A variance for each coefficient that is observed.
 
     >>> import jaxsemi as js
-    >>> coefficient_variances(js.PeriodicModel(noise=js.White(1.0)))[:3].round(9).tolist()
+    >>> js.coefficient_variances(js.PeriodicModel(noise=js.White(1.0)))[:3].round(9).tolist()
     [0.01, 0.01, 0.01]
     """
     return _variances(model, model.design().available)
@@ -71,7 +71,7 @@ def exact_risk(model: SignalInNoise, estimator: Estimator) -> float:
         The expected squared error over one period.
 
     >>> import jaxsemi as js
-    >>> round(exact_risk(js.PeriodicModel(), js.Projection(20)), 3)
+    >>> round(js.exact_risk(js.PeriodicModel(), js.Projection(20)), 3)
     0.095
     """
     weights = single_filter(model, estimator)
@@ -99,7 +99,7 @@ def best_fixed_risk(
         The risk, with its standard error.
 
     >>> import jaxsemi as js
-    >>> round(best_fixed_risk(js.PeriodicModel(), js.Selection()).value, 4)
+    >>> round(js.best_fixed_risk(js.PeriodicModel(), js.Selection()).value, 4)
     0.0252
     """
     family = list(models) if isinstance(models, Sequence) else [models]

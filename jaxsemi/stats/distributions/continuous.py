@@ -79,7 +79,8 @@ class Normal(Symmetric):
     Args:
         loc, scale: The mean and the standard deviation.
 
-    >>> round(float(norm.ppf(0.975)), 3)
+    >>> from jaxsemi import stats
+    >>> round(float(stats.norm.ppf(0.975)), 3)
     1.96
     """
 
@@ -98,7 +99,8 @@ class Student(Symmetric):
         df: The degrees of freedom.
         loc, scale: The law is that of loc + scale·Z, where Z has 0 and 1 for them.
 
-    >>> round(float(t.ppf(0.975, df=9)), 3)
+    >>> from jaxsemi import stats
+    >>> round(float(stats.t.ppf(0.975, df=9)), 3)
     2.262
     """
 
@@ -126,7 +128,8 @@ class Cauchy(Symmetric):
     Args:
         loc, scale: The median, and half the distance between the quartiles.
 
-    >>> round(float(cauchy.cdf(1.0)), 3)
+    >>> from jaxsemi import stats
+    >>> round(float(stats.cauchy.cdf(1.0)), 3)
     0.75
     """
 
@@ -145,7 +148,8 @@ class Laplace(Symmetric):
     Args:
         loc, scale: The mean, and the mean distance from it.
 
-    >>> round(float(laplace.sf(1.0)), 3)
+    >>> from jaxsemi import stats
+    >>> round(float(stats.laplace.sf(1.0)), 3)
     0.184
     """
 
@@ -162,7 +166,8 @@ class Logistic(Symmetric):
     Args:
         loc, scale: The mean, and √3/π times the standard deviation.
 
-    >>> round(float(logistic.cdf(1.0)), 3)
+    >>> from jaxsemi import stats
+    >>> round(float(stats.logistic.cdf(1.0)), 3)
     0.731
     """
 
@@ -176,7 +181,8 @@ class Uniform(Continuous):
     Args:
         loc, scale: The lower end and the length, by default 0 and 1.
 
-    >>> round(float(uniform.cdf(0.5, loc=-1, scale=2)), 3)
+    >>> from jaxsemi import stats
+    >>> round(float(stats.uniform.cdf(0.5, loc=-1, scale=2)), 3)
     0.75
     """
 
@@ -195,7 +201,8 @@ class Exponential(Continuous):
     Args:
         loc, scale: The lower end, and the mean distance from it: 1 over the rate.
 
-    >>> round(float(expon.ppf(0.5, scale=10)), 3)
+    >>> from jaxsemi import stats
+    >>> round(float(stats.expon.ppf(0.5, scale=10)), 3)
     6.931
     """
 
@@ -218,7 +225,8 @@ class Weibull(Continuous):
         c: The shape; 1 gives the exponential law.
         loc, scale: The law is that of loc + scale·Z, where Z has 0 and 1 for them.
 
-    >>> round(float(weibull_min.sf(2.0, c=1.5, scale=3)), 3)
+    >>> from jaxsemi import stats
+    >>> round(float(stats.weibull_min.sf(2.0, c=1.5, scale=3)), 3)
     0.58
     """
 
@@ -244,7 +252,8 @@ class LogNormal(Continuous):
         s: The standard deviation of the logarithm.
         loc, scale: The lower end, and the median's distance from it.
 
-    >>> round(float(lognorm.ppf(0.5, s=1, scale=3)), 3)
+    >>> from jaxsemi import stats
+    >>> round(float(stats.lognorm.ppf(0.5, s=1, scale=3)), 3)
     3.0
     """
 
@@ -303,7 +312,8 @@ class Gamma(Ratio):
         a: The shape.
         loc, scale: The lower end, and 1 over the rate.
 
-    >>> round(float(gamma.cdf(2.0, a=2)), 3)
+    >>> from jaxsemi import stats
+    >>> round(float(stats.gamma.cdf(2.0, a=2)), 3)
     0.594
     """
 
@@ -320,7 +330,8 @@ class ChiSquared(Ratio):
         df: The degrees of freedom.
         loc, scale: The law is that of loc + scale·Z, where Z has 0 and 1 for them.
 
-    >>> round(float(chi2.sf(3.84, df=1)), 3)
+    >>> from jaxsemi import stats
+    >>> round(float(stats.chi2.sf(3.84, df=1)), 3)
     0.05
     """
 
@@ -337,7 +348,8 @@ class Snedecor(Ratio):
         dfn, dfd: The degrees of freedom of the numerator and of the denominator.
         loc, scale: The law is that of loc + scale·Z, where Z has 0 and 1 for them.
 
-    >>> round(float(f.sf(3.0, dfn=2, dfd=27)), 3)
+    >>> from jaxsemi import stats
+    >>> round(float(stats.f.sf(3.0, dfn=2, dfd=27)), 3)
     0.067
     """
 
@@ -354,7 +366,8 @@ class Beta(Ratio):
         a, b: The shapes; the mean is a/(a + b).
         loc, scale: The lower end and the length of its range, by default 0 and 1.
 
-    >>> round(float(beta.cdf(0.4, a=2, b=3)), 3)
+    >>> from jaxsemi import stats
+    >>> round(float(stats.beta.cdf(0.4, a=2, b=3)), 3)
     0.525
     """
 

@@ -47,7 +47,8 @@ class Binomial(Discrete):
         n: The number of trials.
         p: The chance of success in each.
 
-    >>> round(float(binom.cdf(2, n=10, p=0.5)), 3)
+    >>> from jaxsemi import stats
+    >>> round(float(stats.binom.cdf(2, n=10, p=0.5)), 3)
     0.055
     """
 
@@ -94,7 +95,8 @@ class Poisson(Binomial):
     Args:
         mu: The mean.
 
-    >>> round(float(poisson.pmf(0, mu=2)), 3)
+    >>> from jaxsemi import stats
+    >>> round(float(stats.poisson.pmf(0, mu=2)), 3)
     0.135
     """
 
@@ -112,7 +114,8 @@ class Bernoulli(Binomial):
     Args:
         p: The chance of a 1.
 
-    >>> round(float(bernoulli.pmf(0, p=0.3)), 3)
+    >>> from jaxsemi import stats
+    >>> round(float(stats.bernoulli.pmf(0, p=0.3)), 3)
     0.7
     """
 
@@ -131,7 +134,8 @@ class Integers(Discrete):
     Args:
         low, high: The least value, and one more than the largest.
 
-    >>> round(float(randint.cdf(2, low=1, high=7)), 3)
+    >>> from jaxsemi import stats
+    >>> round(float(stats.randint.cdf(2, low=1, high=7)), 3)
     0.333
     """
 

@@ -33,7 +33,9 @@ def cox(time: ArrayLike, X: ArrayLike, status: ArrayLike = None, *, ties: str = 
     Returns:
         A `Fit` of the log hazard ratios. It has not `converged` if one is infinite.
 
-    >>> fit = cox(jnp.array([1.0, 2.0, 3.0]), jnp.array([1.0, 0.0, 1.0]))
+    >>> import jax.numpy as jnp
+    >>> from jaxsemi import stats
+    >>> fit = stats.cox(jnp.array([1.0, 2.0, 3.0]), jnp.array([1.0, 0.0, 1.0]))
     >>> round(float(fit.params[0]), 3)
     -0.347
     """

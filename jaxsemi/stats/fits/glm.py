@@ -128,8 +128,10 @@ def glm(
     Returns:
         A `Fit`. It has not `converged` if there is no maximum, as under separation.
 
+    >>> import jax.numpy as jnp
+    >>> from jaxsemi import stats
     >>> counts = jnp.array([1.0, 3.0, 8.0])
-    >>> round(float(glm(counts, jnp.ones(3), "poisson").fittedvalues[0]), 3)
+    >>> round(float(stats.glm(counts, jnp.ones(3), "poisson").fittedvalues[0]), 3)
     4.0
     """
     family = inputs.option("family", family, FAMILIES)

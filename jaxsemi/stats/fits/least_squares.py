@@ -25,7 +25,9 @@ def add_constant(*covariates: ArrayLike) -> Float[Array, "n p"]:
     Returns:
         The design matrix, for `ols` or `glm`.
 
-    >>> add_constant(jnp.array([5.0, 7.0])).tolist()
+    >>> import jax.numpy as jnp
+    >>> from jaxsemi import stats
+    >>> stats.add_constant(jnp.array([5.0, 7.0])).tolist()
     [[1.0, 5.0], [1.0, 7.0]]
     """
     blocks = list(map(inputs.design, covariates))
@@ -57,8 +59,10 @@ def ols(
     Returns:
         A `Fit`. If the columns are collinear, it is NaN and has not `converged`.
 
+    >>> import jax.numpy as jnp
+    >>> from jaxsemi import stats
     >>> x = jnp.arange(5.0)
-    >>> ols(1 + 2 * x, add_constant(x)).params.round(3).tolist()
+    >>> stats.ols(1 + 2 * x, stats.add_constant(x)).params.round(3).tolist()
     [1.0, 2.0]
     """
     kind = inputs.option("cov_type", cov_type, KINDS)

@@ -34,8 +34,10 @@ def m_estimator(loss: Terms, start: ArrayLike) -> Fit:
     Returns:
         A `Fit`, whose `params` is always a vector.
 
+    >>> import jax.numpy as jnp
+    >>> from jaxsemi import stats
     >>> x = jnp.array([1.0, 2.0, 6.0])
-    >>> fit = m_estimator(lambda centre: (x - centre) ** 2, 0.0)
+    >>> fit = stats.m_estimator(lambda centre: (x - centre) ** 2, 0.0)
     >>> round(float(fit.params[0]), 3), round(float(fit.bse[0]), 3)
     (3.0, 1.247)
     """
@@ -55,8 +57,10 @@ def mle(loglike: Terms, start: ArrayLike, *, cov_type: str = "nonrobust") -> Fit
     Returns:
         A `Fit`, whose `params` is always a vector.
 
+    >>> import jax.numpy as jnp
+    >>> from jaxsemi import stats
     >>> times = jnp.array([1.0, 2.0, 9.0])
-    >>> round(float(mle(lambda rate: jnp.log(rate) - rate * times, 1.0).params[0]), 3)
+    >>> round(float(stats.mle(lambda rate: jnp.log(rate) - rate * times, 1.0).params[0]), 3)
     0.25
     """
     is_robust = inputs.option("cov_type", cov_type, ("nonrobust", "HC0")) == "HC0"
@@ -77,8 +81,10 @@ def z_estimator(equations: Terms, start: ArrayLike) -> Fit:
     Returns:
         A `Fit`, whose `params` is always a vector.
 
+    >>> import jax.numpy as jnp
+    >>> from jaxsemi import stats
     >>> x, y = jnp.array([1.0, 2.0, 5.0]), jnp.array([3.0, 4.0, 9.0])
-    >>> round(float(z_estimator(lambda ratio: y - ratio * x, 1.0).params[0]), 3)
+    >>> round(float(stats.z_estimator(lambda ratio: y - ratio * x, 1.0).params[0]), 3)
     2.0
     """
     return Fit(*_root(*_traced(equations, start, True)))

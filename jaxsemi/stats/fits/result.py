@@ -16,7 +16,7 @@ from jaxsemi.stats.inputs import probability
 class Fit(eqx.Module):
     """Coefficients and their covariance. A study computes only the parts that are used.
 
-    >>> import jaxsemi as js
+    >>> import jax.numpy as jnp, jaxsemi as js
     >>> x, y = jnp.arange(4.0), jnp.array([1.0, 3.0, 4.0, 8.0])
     >>> fit = js.stats.ols(y, js.stats.add_constant(x))
     >>> fit

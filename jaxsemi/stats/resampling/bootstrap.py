@@ -38,7 +38,9 @@ def resample(
     Returns:
         The statistics, with the resamples along a first axis.
 
-    >>> resample(jax.random.key(0), jnp.arange(5.0), jnp.mean, n_resamples=200).shape
+    >>> import jax, jax.numpy as jnp
+    >>> from jaxsemi import stats
+    >>> stats.resample(jax.random.key(0), jnp.arange(5.0), jnp.mean, n_resamples=200).shape
     (200,)
     """
     return _resampled(key, _blocks(data, statistic, paired), statistic, n_resamples).value
@@ -70,7 +72,9 @@ def bootstrap(
     Returns:
         A `js.Estimate`, which is NaN if the statistic is NaN in any resample.
 
-    >>> mean = bootstrap(jax.random.key(0), jnp.arange(32.0), jnp.mean, method="basic")
+    >>> import jax, jax.numpy as jnp
+    >>> from jaxsemi import stats
+    >>> mean = stats.bootstrap(jax.random.key(0), jnp.arange(32.0), jnp.mean, method="basic")
     >>> float(mean.value), bool(11 < mean.interval[0] < 14)
     (15.5, True)
     """

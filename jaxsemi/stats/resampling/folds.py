@@ -29,8 +29,10 @@ def cross_fit(
     Returns:
         What the learner does, with all the rows in their original order.
 
+    >>> import jax, jax.numpy as jnp
+    >>> from jaxsemi import stats
     >>> others = lambda train, test: jnp.full(len(test), train.sum())
-    >>> cross_fit(jax.random.key(0), jnp.array([1, 2, 4]), others, folds=3).tolist()
+    >>> stats.cross_fit(jax.random.key(0), jnp.array([1, 2, 4]), others, folds=3).tolist()
     [6, 5, 3]
     """
     if not callable(learner):

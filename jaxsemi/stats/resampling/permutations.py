@@ -31,7 +31,9 @@ def permutation(key: PRNGKeyArray, x: ArrayLike) -> Array:
     Returns:
         The rows in a random order.
 
-    >>> sorted(permutation(jax.random.key(0), 4).tolist())
+    >>> import jax
+    >>> from jaxsemi import stats
+    >>> sorted(stats.permutation(jax.random.key(0), 4).tolist())
     [0, 1, 2, 3]
     """
     if not np.ndim(x):
@@ -63,8 +65,11 @@ def permutation_test(
     Returns:
         A `js.Test`.
 
+    >>> import jax, jax.numpy as jnp
+    >>> from jaxsemi import stats
     >>> x = jnp.arange(10.0)
-    >>> test = permutation_test(jax.random.key(0), (x + 20, x), lambda a, b: a.mean() - b.mean())
+    >>> difference = lambda a, b: a.mean() - b.mean()
+    >>> test = stats.permutation_test(jax.random.key(0), (x + 20, x), difference)
     >>> float(test.statistic), bool(test.p_value < 0.01)
     (20.0, True)
     """

@@ -49,9 +49,10 @@ def find_period(
         The best period with its standard error, its rivals, the chance of a false alarm and the
         periodogram. `found` says whether it stands out from the noise.
 
+    >>> import numpy as np, jaxsemi as js
     >>> rng = np.random.default_rng(0)
     >>> days = rng.uniform(0, 300, 60)
-    >>> search = find_period(days, days / 2.345 % 1 + rng.normal(0, 0.05, 60))
+    >>> search = js.find_period(days, days / 2.345 % 1 + rng.normal(0, 0.05, 60))
     >>> search.found, round(search.period, 3)
     (True, 2.345)
     """

@@ -1,11 +1,10 @@
 """The model's control variates, from the martingale that an estimator's error is close to."""
 
-from itertools import combinations_with_replacement
-
 import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxsemi.autoregression.algebra.products import diagonal, gram, matmul
 from jaxsemi.autoregression.process import Autoregression
 from jaxsemi.autoregression.rows import Rows
 
@@ -32,16 +31,10 @@ class ScoreProducts(eqx.Module):
         scales = form.scale_at(list(lags.T), self.process.parameters)
         excess, n = (errors / scales) ** 2 - 1, len(errors)
         weighted = errors / scales**2 if self.is_weighted else errors
-        terms = list(form.mean.derivatives(theta, lags) * weighted)
-        pairs = [_distinct_pairs(*pair) / n for pair in combinations_with_replacement(terms, 2)]
-        return jnp.stack(pairs + [_distinct_triples(term, excess) / n / n for term in terms])
-
-
-def _distinct_pairs(a: Array, b: Array) -> Array:
-    """Σa_i b_j over i ≠ j."""
-    return a.sum() * b.sum() - (a * b).sum()
-
-
-def _distinct_triples(a: Array, b: Array) -> Array:
-    """Σa_i a_j b_k over distinct i, j and k."""
-    return _distinct_pairs(a, a) * b.sum() - 2 * _distinct_pairs(a, a * b)
+        terms = form.mean.derivatives(theta, lags) * weighted
+        sums = terms.sum(axis=1)
+        pairs = (jnp.outer(sums, sums) - gram(terms)) / n
+        # Triples in which the row of η² − 1 is also one of the pair are taken out again.
+        repeated = 2 * (sums * matmul(terms, excess) - matmul(terms**2, excess)) / n
+        triples = (diagonal(pairs) * excess.sum() - repeated) / n
+        return jnp.concatenate([*(row[j:] for j, row in enumerate(pairs)), triples])

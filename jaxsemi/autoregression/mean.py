@@ -115,10 +115,11 @@ class Mean:
     ) -> Float[Array, "d *n"]:
         """D = ∂r_θ/∂θ, with the rows of the data along the last axis."""
 
-        def along(direction: Array) -> Array:
+        def along(direction: ArrayLike) -> Array:
             return jax.jvp(lambda theta: self(theta, lags), (parameters,), (direction,))[1]
 
-        return jax.vmap(along)(jnp.eye(len(self.names), dtype=parameters.dtype))
+        # With `jnp.eye`, XLA would not see that two estimators of a study want the same D.
+        return jax.vmap(along)(np.eye(len(self.names), dtype=parameters.dtype))
 
     @cached_property
     def is_linear(self) -> bool:

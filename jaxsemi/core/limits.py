@@ -14,6 +14,9 @@ from jaxsemi.core.errors import InputError
 PROCESS = Path("/proc/self")
 _V1_MEMORY, _V1_QUOTA = "memory.limit_in_bytes", ("cpu.cfs_quota_us", "cpu.cfs_period_us")
 
+LONGEST_PLAIN_SUM = 2**14
+"""So many terms can be added one by one in float32, with a relative error of about 10⁻⁶."""
+
 
 @cache
 def host_limit() -> int:

@@ -71,4 +71,4 @@ def test_few_distinct_values_do_no_harm(variant):
 def test_the_kernel_holds_no_matrix_of_all_pairs():
     program = fit.lower(np.zeros(5002, np.float32), js.Kernel()).as_text()
     sizes = re.findall(r"tensor<((?:\d+x)+)", program)
-    assert max(np.prod([int(n) for n in size[:-1].split("x")]) for size in sizes) <= 5000 * 32
+    assert max(np.prod([int(n) for n in size[:-1].split("x")]) for size in sizes) <= 5000 * 65

@@ -7,15 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from jaxsemi.autoregression.algebra.linear_fit import ROUNDINGS, LinearFit
-from jaxsemi.core.tracing.array_api import ArrayLike, matmul
+from jaxsemi.core.tracing.array_api import ArrayLike
 
 if TYPE_CHECKING:
     from jaxtyping import Float
-
-
-def gram(columns: Float[ArrayLike, "k n"]) -> Float[ArrayLike, "k k"]:
-    """Σ FᵢFᵢᵀ over the rows i."""
-    return matmul(columns, columns.T)
 
 
 def inverse_root(matrix: Float[ArrayLike, "k k"]) -> Float[ArrayLike, "k k"]:

@@ -1,9 +1,9 @@
 """The averaged estimator, for a constraint that may be slightly false. NumPy or JAX."""
 
 from jaxsemi.autoregression.algebra.linear_fit import ROUNDINGS
+from jaxsemi.autoregression.algebra.products import matmul
 from jaxsemi.autoregression.algebra.solvers import inverse_root
 from jaxsemi.autoregression.estimators.least_squares import Fit, Regression
-from jaxsemi.core.tracing.array_api import matmul
 
 
 def averaged(regression: Regression, weighted: Fit, efficient: Fit) -> Fit:

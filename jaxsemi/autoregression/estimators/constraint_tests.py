@@ -12,12 +12,13 @@ import jax.scipy.special
 import numpy as np
 import scipy.special
 
-from jaxsemi.autoregression.algebra.solvers import gram, inverse_root
+from jaxsemi.autoregression.algebra.products import gram, matmul
+from jaxsemi.autoregression.algebra.solvers import inverse_root
 from jaxsemi.autoregression.constraints.constraint import Constraint
 from jaxsemi.autoregression.estimators.least_squares import Fit, Regression
 from jaxsemi.autoregression.mixing.moments import Invariance, moments_to_test
 from jaxsemi.autoregression.smoothers.legendre import additive_polynomials
-from jaxsemi.core.tracing.arrays import ArrayLike, matmul, namespace
+from jaxsemi.core.tracing.arrays import ArrayLike, namespace
 
 LEVEL = 0.05
 CONDITIONING_DEGREE = 5

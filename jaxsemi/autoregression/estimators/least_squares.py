@@ -9,9 +9,10 @@ from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from jaxsemi.autoregression.algebra.linear_fit import ROUNDINGS, LinearFit
-from jaxsemi.autoregression.algebra.solvers import gram, inverse_root, regress
+from jaxsemi.autoregression.algebra.products import diagonal, gram, matmul
+from jaxsemi.autoregression.algebra.solvers import inverse_root, regress
 from jaxsemi.autoregression.smoothers.sieve_variance import rescaled, restrained
-from jaxsemi.core.tracing.array_api import ArrayLike, matmul, namespace, scan
+from jaxsemi.core.tracing.array_api import ArrayLike, namespace, repeat
 
 if TYPE_CHECKING:
     from jaxtyping import Float
@@ -38,7 +39,7 @@ class Fit(NamedTuple):
 
     @property
     def standard_errors(self) -> ArrayLike:
-        return self.covariance.diagonal() ** 0.5
+        return diagonal(self.covariance) ** 0.5
 
 
 class Regression:
@@ -142,9 +143,9 @@ class Regression:
 def weighted_least_squares(regression: Regression, smoother: VarianceSmoother) -> Fit:
     """Least squares with weights 1/σ̂²(x), which is efficient when nothing else is known."""
 
-    def improve(fit: Fit, _: None) -> tuple[Fit, tuple[()]]:
+    def improve(fit: Fit) -> Fit:
         shape = smoother.variances(fit.residuals)
         shape = restrained(shape, fit.residuals, regression.linear.orthonormal)
-        return regression.reweighted(fit, shape), ()
+        return regression.reweighted(fit, shape)
 
-    return scan(improve, regression.plain, smoother.reweightings)[0]
+    return repeat(improve, regression.plain, smoother.reweightings)

@@ -1,17 +1,17 @@
 """The efficient one-step estimator under a constraint, as a function of rows."""
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxsemi.autoregression.algebra.solvers import gram, inverse_root, regress
+from jaxsemi.autoregression.algebra.products import diagonal, gram, matmul
+from jaxsemi.autoregression.algebra.solvers import inverse_root, regress
 from jaxsemi.autoregression.constraints.constraint import Constraint
 from jaxsemi.autoregression.continuity import if_continuous
 from jaxsemi.autoregression.estimators.least_squares import Fit, Regression, weighted_least_squares
 from jaxsemi.autoregression.mixing import estimator as mixing
 from jaxsemi.autoregression.rows import AutoregressionDesign
 from jaxsemi.autoregression.smoothers.variant import Score, ScoreEstimator, Smoother, Variant
-from jaxsemi.core.tracing.arrays import matmul
+from jaxsemi.core.tracing.array_api import repeat
 
 ROUNDS = 2
 FEWEST_IN_STRATUM = 30
@@ -37,25 +37,23 @@ def one_step(regression: Regression, constraint: Constraint, variant: Variant) -
         score = FoldedScore(regression, lags, constraint, variant)
         fit = score.start
 
-    def advance(parameters: Array, _: None) -> tuple[Array, Array]:
+    def advance(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        parameters, _ = state
         efficient, slopes = score(response - mean(parameters, lags))
-        # One product of two tables costs a CPU less than three of single rows.
-        left, right = jnp.vstack([efficient, slopes]), jnp.vstack([efficient, score.derivatives])
-        products, size = matmul(left, right.T), len(efficient)
-        root = inverse_root(products[:size, :size])
+        root, sensitivity = inverse_root(gram(efficient)), matmul(slopes, score.derivatives.T)
         step = matmul(gram(root.T), efficient.sum(axis=1))
-        sandwich_root = inverse_root(gram(matmul(root, products[size:, size:]).T))
+        sandwich_root = inverse_root(gram(matmul(root, sensitivity).T))
         # Under a law with a very sharp edge two steps do not arrive, and the error that is left
         # is about as large as the last one. Otherwise that step is small, and adds little.
-        spread = matmul(jnp.vstack([sandwich_root, step]), score.whitener)
-        return parameters + spread[-1], gram(spread.T)
+        change, spread = matmul(step, score.whitener), matmul(sandwich_root, score.whitener)
+        return parameters + change, gram(spread.T) + jnp.outer(change, change)
 
-    parameters, (*_, covariance) = jax.lax.scan(advance, fit.parameters, length=ROUNDS)
+    parameters, covariance = repeat(advance, (fit.parameters, fit.covariance), ROUNDS)
     return fit._replace(
         parameters=parameters,
         covariance=covariance,
         residuals=response - mean(parameters, lags),
-        converged=fit.converged & jnp.all(jnp.diag(covariance) > 0),
+        converged=fit.converged & jnp.all(diagonal(covariance) > 0),
     )
 
 

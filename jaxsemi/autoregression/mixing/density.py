@@ -11,10 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsemi.autoregression.algebra.solvers import gram, inverse_root
+from jaxsemi.autoregression.algebra.products import gram, matmul
+from jaxsemi.autoregression.algebra.solvers import inverse_root
 from jaxsemi.autoregression.smoothers.legendre import MOST_INTERACTING, polynomials
 from jaxsemi.autoregression.smoothers.ranks import typical_variance
-from jaxsemi.core.tracing.arrays import matmul
 
 NODES = {1: 64, 2: 32, 3: 18}
 """Of Gauss–Legendre quadrature along each coordinate, by the number of coordinates."""

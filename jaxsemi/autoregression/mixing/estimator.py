@@ -17,14 +17,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsemi.autoregression.algebra.solvers import gram, inverse_root, regress
+from jaxsemi.autoregression.algebra.products import gram, matmul
+from jaxsemi.autoregression.algebra.solvers import inverse_root, regress
 from jaxsemi.autoregression.constraints.group import Group
 from jaxsemi.autoregression.mean import AnyMean
 from jaxsemi.autoregression.mixing.moments import Images, Invariance, products
 from jaxsemi.autoregression.smoothers.legendre import resolution
 from jaxsemi.autoregression.smoothers.mixture import MovingMixture
 from jaxsemi.autoregression.smoothers.sieve_score import place_steps
-from jaxsemi.core.tracing.arrays import matmul
 
 SCORE_RIDGE, CENTRAL_RIDGE, STEP_RIDGE, DEGREE_RIDGE = 1.0, 10.0, 300.0, 150.0
 """On z and the mixture's score; on the two central steps in z; on the other steps; and on each

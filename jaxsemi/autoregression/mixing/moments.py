@@ -8,13 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsemi.autoregression.algebra.solvers import gram, inverse_root
+from jaxsemi.autoregression.algebra.products import gram, matmul
+from jaxsemi.autoregression.algebra.solvers import inverse_root
 from jaxsemi.autoregression.constraints.group import Group
 from jaxsemi.autoregression.mixing.density import LagDensity, squeezed
 from jaxsemi.autoregression.mixing.projection import Orbits, orbits
 from jaxsemi.autoregression.smoothers.legendre import polynomials
 from jaxsemi.autoregression.smoothers.sieve_variance import whitener
-from jaxsemi.core.tracing.arrays import matmul
 
 TOP_DEGREE = 4
 REACH = 0.5

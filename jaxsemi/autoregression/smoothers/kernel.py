@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsemi.autoregression.algebra.solvers import gram, inverse_root
+from jaxsemi.autoregression.algebra.products import gram, matmul
+from jaxsemi.autoregression.algebra.solvers import inverse_root
 from jaxsemi.autoregression.smoothers.ranks import RANK_LEVELS, quantiles, ranks, typical_variance
 from jaxsemi.autoregression.smoothers.sieve_variance import REWEIGHTINGS
 from jaxsemi.autoregression.smoothers.variant import (
@@ -21,7 +22,7 @@ from jaxsemi.autoregression.smoothers.variant import (
     within,
 )
 from jaxsemi.core.parameters.component import parameter
-from jaxsemi.core.tracing.arrays import ArrayLike, matmul, pad_to
+from jaxsemi.core.tracing.arrays import ArrayLike, pad_to
 
 BLOCK = 32
 """Rows are smoothed this many at a time, so no n × n matrix is ever held."""

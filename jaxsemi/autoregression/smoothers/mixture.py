@@ -10,9 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsemi.autoregression.algebra.solvers import gram, inverse_root
+from jaxsemi.autoregression.algebra.products import gram, matmul
+from jaxsemi.autoregression.algebra.solvers import inverse_root
 from jaxsemi.autoregression.smoothers.ranks import typical_variance
-from jaxsemi.core.tracing.arrays import matmul
+from jaxsemi.autoregression.smoothers.seldom import seldom
+from jaxsemi.autoregression.smoothers.variant import Score
 
 MOST_CONDITIONS = 3
 TRIALS = 14
@@ -20,7 +22,7 @@ START = np.array([0.7, -0.7, -0.3, -0.45, 0.0])
 """The five roles: two centres, the logarithms of two widths, and the log-odds of the first law."""
 RIDGES = np.array([[1e-3, 1, 1, 10, 10]] * 2 + [[0.5, 50, 10, 50, 3]] * 3)
 """For each role, on each kind of feature. A width that grows exponentially needs more evidence."""
-MIRRORED = np.array([[1.0, -1, 0, 0, 0], [0, 0, 1, 1, 0]])
+MIRRORED = [0, 2]
 """A symmetric pair has one free centre and one free width."""
 
 
@@ -40,19 +42,19 @@ class MovingMixture:
         self.centres = conditions.mean(axis=1, keepdims=True)
         self.spreads = jnp.sqrt(typical_variance(conditions - self.centres) + 1e-30)
         self.unit = jnp.sqrt(typical_variance(residuals))[0]
-        self.ties = MIRRORED if odd else np.eye(5)
+        self.free = MIRRORED if odd else list(range(5))
         self.coefficients = self._fit(self._features(conditions), residuals / self.unit)
 
     def _fit(
         self, features: Float[Array, "k n"], values: Float[Array, " n"]
     ) -> Float[Array, "roles k n"]:
         """Scoring steps, each cut if it does not climb. Gives the fit without each row in turn."""
-        free, count = self.ties.argmax(axis=1), len(self.centres)
+        free, count = self.free, len(self.centres)
         ridges = np.repeat(RIDGES[free], [1, *[count] * 4], axis=1).ravel()
         start = np.outer(START[free], np.eye(len(features))[0]).ravel()
 
         def likelihood(roles: Array) -> Array:
-            return _log_density(matmul(self.ties.T, roles), values).sum()
+            return _log_density(roles, values).sum()
 
         def attempt(state: tuple[Array, ...], _: None) -> tuple[tuple[Array, ...], None]:
             best, step, *rest = state
@@ -87,7 +89,7 @@ class MovingMixture:
             -1, errors.size // errors.shape[-1], errors.shape[-1]
         )
         roles = jnp.sum(self.coefficients[:, :, None] * features, axis=1)
-        roles = matmul(self.ties.T, roles.reshape(len(self.ties), -1)).reshape(5, *errors.shape)
+        roles = roles.reshape(len(self.free), *errors.shape)
         return _log_density(roles, errors / self.unit) - jnp.log(self.unit)
 
     def _features(self, conditions: Float[Array, "q m"]) -> Float[Array, "k m"]:
@@ -97,9 +99,32 @@ class MovingMixture:
         return jnp.vstack([jnp.ones(v.shape[1]), v, v / size, size - 1, jnp.log(size)])
 
 
+def mixture_score(
+    conditions: Float[Array, "q n"], scales: Array, odd: bool, z: Array, is_needed: Array
+) -> Score:
+    """The mixture's score for z = e/scales. It may be left at 0 unless it `is_needed`."""
+
+    def fitted(conditions: Array, scales: Array, z: Array) -> Score:
+        mixture = MovingMixture(conditions, scales * z, odd)
+
+        def score(z: Array) -> Array:
+            return scales * mixture.score(conditions, scales * z)
+
+        return Score(*jax.jvp(score, (z,), (jnp.ones_like(z),)))
+
+    return seldom(fitted)(is_needed, conditions, scales, z)
+
+
 def _log_density(
-    roles: Float[Array, "5 *rows"], values: Float[Array, "*rows"]
+    roles: Float[Array, "free *rows"], values: Float[Array, "*rows"]
 ) -> Float[Array, "*rows"]:
-    logarithms = roles[2:4].clip(-4, 4)
-    first, second = -logarithms - ((values - roles[:2]) * jnp.exp(-logarithms)) ** 2 / 2
-    return jnp.logaddexp(first + roles[4], second) - jax.nn.softplus(roles[4])
+    def of_normal(centre: Array, logarithm: Array) -> Array:
+        logarithm = logarithm.clip(-4, 4)
+        return -logarithm - ((values - centre) * jnp.exp(-logarithm)) ** 2 / 2
+
+    if len(roles) == len(MIRRORED):
+        centre, width = jnp.unstack(roles)
+        return jnp.logaddexp(of_normal(centre, width), of_normal(-centre, width)) - np.log(2)
+    *normals, odds = jnp.unstack(roles)
+    first, second = of_normal(*normals[::2]), of_normal(*normals[1::2])
+    return jnp.logaddexp(first + odds, second) - jax.nn.softplus(odds)

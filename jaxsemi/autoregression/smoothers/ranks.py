@@ -23,7 +23,7 @@ def quantiles(
 ) -> Float[ArrayLike, "*q levels"]:
     """Approximate quantiles, to place knots at: order statistics of the `thinned` rows."""
     rows = thinned(values.shape[-1])
-    positions = np.rint(levels * (len(rows) - 1)).astype(int)
+    positions = np.rint(levels * (len(rows) - 1)).astype(np.uint32)
     if namespace(values) is np:
         return np.sort(values[..., rows])[..., positions]
     from jaxsemi.autoregression.smoothers.order_statistics import order_statistics
@@ -37,7 +37,7 @@ def thinned(length: int, count: int | None = None) -> np.ndarray:
 
     Steps of the golden ratio cover the series evenly, and fall in with no season.
     """
-    count = count or round(8 * math.sqrt(length))
+    count = count or min(round(8 * math.sqrt(length)), 2**16)
     if 2 * count > length:
         return np.arange(length)
     return np.unique((np.arange(count) * (math.sqrt(5) - 1) / 2 % 1 * length).astype(int))
@@ -52,26 +52,17 @@ def ranks(
     """
     if namespace(values) is np:
         return np.reshape(list(map(_ranks_of_one, values, knots)), values.shape)
-    import jax
+    from jaxsemi.autoregression.smoothers.order_statistics import interpolated
 
-    from jaxsemi.core.kernels.fusion import unfused
-
-    return unfused(jax.vmap(_ranks_of_one))(values, knots)
+    return interpolated(values, knots, _SHARES)
 
 
-def _ranks_of_one(values: ArrayLike, knots: ArrayLike) -> ArrayLike:
-    xp, gaps = namespace(values), knots[1:] - knots[:-1]
-    slopes = (gaps > 0) / xp.where(gaps > 0, gaps, 1.0)
-    if xp is np and gaps.all():  # The same in three passes, where NumPy would make a hundred.
-        ramps = values.clip(knots[:-1, None], knots[1:, None])
-        ramps -= knots[:-1, None]
-        return (_SHARES * slopes) @ ramps
-    total = xp.zeros_like(values)
-    for index, share in enumerate(_SHARES.tolist()):
-        excess = values - knots[index]
-        ramp = xp.clip(excess * slopes[index], 0, 1)
-        total += share * xp.where(gaps[index] > 0, ramp, (1 + xp.sign(excess)) / 2)
-    return total
+def _ranks_of_one(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    gaps, lows = np.diff(knots), knots[:-1, None]
+    ramps = values.clip(lows, knots[1:, None])
+    ramps -= lows
+    steps = (1 + np.sign(values - lows[gaps == 0])) / 2
+    return _SHARES / np.where(gaps > 0, gaps, 1.0) @ ramps + _SHARES[gaps == 0] @ steps
 
 
 def typical_variance(residuals: Float[ArrayLike, "*q n"]) -> Float[ArrayLike, "*q 1"]:

@@ -3,13 +3,13 @@
 from functools import partial
 from typing import ClassVar
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxsemi.autoregression.algebra.products import matmul
 from jaxsemi.autoregression.smoothers.legendre import column_degrees, resolution
-from jaxsemi.autoregression.smoothers.mixture import MovingMixture
+from jaxsemi.autoregression.smoothers.mixture import mixture_score
 from jaxsemi.autoregression.smoothers.sieve_score import SieveScore
 from jaxsemi.autoregression.smoothers.sieve_variance import (
     SieveVariance,
@@ -27,7 +27,6 @@ from jaxsemi.autoregression.smoothers.variant import (
     within,
 )
 from jaxsemi.core.parameters.component import parameter
-from jaxsemi.core.tracing.arrays import matmul
 
 MEAN_PENALTY = 4.0
 """For ρ. It is higher than for σ², since a ρ that fits noise costs more than one that is flat."""
@@ -93,7 +92,7 @@ class SieveSmoother(SieveVariance):
     ) -> ScoreEstimator:
         size, penalty = resolution(self.length), self.settings.score_penalty
         may_move = self.count and rows is None and self.length >= FEWEST_FOR_MIXTURE
-        rival = partial(self._mixture_score, scales, odd) if may_move else None
+        rival = partial(mixture_score, self.conditions, scales, odd) if may_move else None
         estimate = SieveScore(pilot, odd, size, *self.modifiers, penalty, rows, rival)
         if odd or not self.count:
             return estimate
@@ -110,11 +109,3 @@ class SieveSmoother(SieveVariance):
             return Score(values - matmul(matmul(coarse, values), coarse), slopes)
 
         return centred
-
-    def _mixture_score(self, scales: Array, odd: bool, standardised: Array) -> Score:
-        mixture = MovingMixture(self.conditions, scales * standardised, odd)
-
-        def score(z: Array) -> Array:
-            return scales * mixture.score(self.conditions, scales * z)
-
-        return Score(*jax.jvp(score, (standardised,), (jnp.ones_like(standardised),)))

@@ -5,6 +5,8 @@ shape change with b. Each is kept only as far as it lowers the estimated error, 
 does not pay for the flexibility that a hard one needs. A last stage tries a rival score.
 """
 
+from collections.abc import Callable
+from functools import partial
 from statistics import NormalDist
 
 import jax
@@ -12,12 +14,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxsemi.autoregression.algebra.solvers import gram, inverse_root
+from jaxsemi.autoregression.algebra.products import gram, matmul
+from jaxsemi.autoregression.algebra.solvers import inverse_root
 from jaxsemi.autoregression.smoothers.pilot_score import pilot_score
 from jaxsemi.autoregression.smoothers.ranks import quantiles
-from jaxsemi.autoregression.smoothers.variant import Score, ScoreEstimator, Stratum, within
+from jaxsemi.autoregression.smoothers.variant import Score, Stratum, within
 from jaxsemi.core.kernels.fusion import unfused, when_any
-from jaxsemi.core.tracing.arrays import ArrayLike, matmul
+from jaxsemi.core.tracing.arrays import ArrayLike
 
 EXCLUDED = 1e12
 SHAPES = np.array([(0, 1, EXCLUDED, 12), (0, EXCLUDED, 8, 4), (0, 1, 3, 10)])
@@ -56,7 +59,8 @@ class SieveScore:
         modifiers: the columns of Ψ with which the shape may change, of these `degrees`.
         penalty: scales the price and the hurdles.
         rows: the stratum that L is for.
-        rival: another estimator of L given b, which is too costly to try on every data set.
+        rival: another estimator of L given b, which is too costly to try on every data set. It
+            takes z, and whether it is needed.
     """
 
     def __init__(
@@ -68,7 +72,7 @@ class SieveScore:
         degrees: np.ndarray,
         penalty: ArrayLike,
         rows: Stratum = None,
-        rival: ScoreEstimator | None = None,
+        rival: Callable[[Array, Array], Score] | None = None,
     ) -> None:
         self.odd, self.modifiers, self.degrees, self.penalty = odd, modifiers, degrees, penalty
         self.rows, self.rival = rows, rival
@@ -102,19 +106,17 @@ class SieveScore:
             return score
         # A ramp keeps the estimate continuous in the data.
         openness = jnp.maximum((evidence - MOVING) / 4, (NEARLY_NORMAL - information) / 0.04)
-        rival, openness = self.rival, openness.clip(0, 1)
-        return when_any(openness > 0, lambda: _towards(score, rival(standardised), openness), score)
+        rival, limit = partial(self.rival, standardised, openness > 0), openness.clip(0, 1)
+        return when_any(openness > 0, lambda: _towards(score, rival(), limit), score)
 
     def _centre(self, standardised: Array) -> ArrayLike:
         """A smooth median, drawn to 0 unless it stands out from its noise."""
         if self.odd:
             return 0.0
-
-        def improve(_: Array, median: Array) -> Array:
-            signs = _smooth_signs(standardised, median, 10 / self.spread)
-            return median + 0.8 * self.spread * jnp.mean(signs, where=self.rows)
-
-        median = jax.lax.fori_loop(0, 3, improve, jnp.zeros(()))
+        median, sharpness = jnp.zeros(()), 10 / self.spread
+        for _ in range(3):
+            signs = jnp.tanh((standardised - median) * sharpness)
+            median += 0.8 * self.spread * jnp.mean(signs, where=self.rows)
         return median**3 / (median**2 + 2 * self.spread**2 / len(standardised))
 
     def _centred(self, values: ArrayLike) -> Array:
@@ -134,11 +136,6 @@ class SieveScore:
         is_step = np.arange(len(centres))[:, None] > 0
         parts = jnp.where(is_step, values, z), jnp.where(is_step, slopes, 1.0)
         return Score(*(within(part, self.rows) for part in parts))
-
-
-@unfused
-def _smooth_signs(values: Array, centre: Array, sharpness: Array) -> Array:
-    return jnp.tanh((values - centre) * sharpness)
 
 
 def _refine(

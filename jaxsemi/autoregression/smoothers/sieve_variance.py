@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxsemi.autoregression.algebra.solvers import gram, inverse_root
+from jaxsemi.autoregression.algebra.products import gram, matmul
+from jaxsemi.autoregression.algebra.solvers import inverse_root
 from jaxsemi.autoregression.smoothers.legendre import LegendreBasis, column_degrees
 from jaxsemi.autoregression.smoothers.ranks import thinned, typical_variance
-from jaxsemi.core.tracing.array_api import ArrayLike, matmul, namespace, scan
+from jaxsemi.core.tracing.array_api import ArrayLike, namespace, repeat
 
 if TYPE_CHECKING:
     from jaxtyping import Float
@@ -108,15 +109,16 @@ def log_variances(
     def excess(logarithm: ArrayLike) -> ArrayLike:
         return xp.minimum(squares * xp.exp(-logarithm), LARGEST_SQUARE) - 1
 
-    def improve(logarithm: ArrayLike, _: None) -> tuple[ArrayLike, tuple[ArrayLike, ArrayLike]]:
-        errors = excess(logarithm)
+    def improve(state: tuple[ArrayLike, ...]) -> tuple[ArrayLike, ...]:
+        errors = excess(logarithm := state[0])
         terms = matmul(orthonormal, logarithm + errors)
         noise = matmul(errors, errors) / len(errors) + 1e-3
         kept, slopes = threshold(terms, noise, degrees, penalty)
         change = (matmul(kept, orthonormal) - logarithm).clip(-1.5, 1.5)
-        return (logarithm + change).clip(-LOG_RANGE, LOG_RANGE), (kept, slopes)
+        return (logarithm + change).clip(-LOG_RANGE, LOG_RANGE), kept, slopes
 
-    logarithm, (kept, slopes) = scan(improve, xp.zeros_like(squares), SCORING_STEPS)
+    start = xp.zeros_like(squares), *[xp.zeros_like(squares, shape=len(degrees))] * 2
+    logarithm, kept, slopes = repeat(improve, start, SCORING_STEPS)
     # A row that helped to set its own weight would make the standard errors too small.
     self_influence = matmul(slopes, orthonormal**2) * excess(logarithm)
     return logarithm - self_influence.clip(-1.5, 1.5), kept

@@ -46,15 +46,14 @@ def matmul(left: ArrayLike, right: ArrayLike) -> ArrayLike:
     return sys.modules["jax.numpy"].matmul(left, right, precision="highest")
 
 
-def scan(step: Callable[..., Any], state: ArrayLike, length: int) -> Any:
-    """`lax.scan` over nothing. It returns the last state and the last output, which is a tuple.
+def repeat(step: Callable[[Any], Any], state: Any, times: int) -> Any:
+    """The state after so many steps. If it is traced, the step is compiled once.
 
-    >>> scan(lambda total, _: (2 * total, (total.item(),)), np.ones(1), 3)
-    (array([8.]), (4.0,))
+    >>> repeat(lambda total: 2 * total, 1, 3)
+    8
     """
     if is_traced(state):
-        state, outputs = sys.modules["jax.lax"].scan(step, state, length=length)
-        return state, tuple(output[-1] for output in outputs)
-    for _ in range(length):
-        state, output = step(state, None)
-    return state, output
+        return sys.modules["jax.lax"].fori_loop(0, times, lambda _, state: step(state), state)
+    for _ in range(times):
+        state = step(state)
+    return state

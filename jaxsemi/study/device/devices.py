@@ -1,13 +1,14 @@
 """Choosing devices, and sizing batches for them."""
 
 import math
+import re
 from typing import Any
 
 import jax
 from jax.extend.backend import backends
 
 from jaxsemi.core.errors import InputError, unknown
-from jaxsemi.core.limits import cores, host_limit, require_memory
+from jaxsemi.core.limits import LONGEST_PLAIN_SUM, cores, host_limit, require_memory
 from jaxsemi.core.tracing.arrays import power_of_two
 
 Device = Any
@@ -83,11 +84,13 @@ def compiler_options(device: Device, program: jax.stages.Lowered) -> dict[str, A
     """For a program that runs in `lanes`, less what this release of JAX would get wrong."""
     if device.platform != "cpu":
         return None
-    options = dict(CPU_OPTIONS)
-    if jax.enable_x64.value:  # Sums in pairs take twice as long, and only float32 needs them.
+    options, text = dict(CPU_OPTIONS), program.as_text()
+    # Sums in pairs are slower to compile and to run, and only long ones in float32 need them.
+    axes = map(int, set(re.findall(r"[<x](\d+)(?=x[\dx]*f32>)", text)))
+    if jax.enable_x64.value or max(axes, default=0) <= LONGEST_PLAIN_SUM:
         options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner,tree_reduction_rewriter"
     if jax.__version_info__ < (0, 11, 1):  # Its fused sums over long arrays are wrong, or crash.
         options["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
-    if jax.__version_info__ < (0, 12, 2) and "atan" in program.as_text():
+    if jax.__version_info__ < (0, 12, 2) and "atan" in text:
         del options["xla_cpu_prefer_vector_width"]  # Its arctangent of 512 bits is wrong.
     return options

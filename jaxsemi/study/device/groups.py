@@ -18,6 +18,8 @@ from jaxsemi.study.device.trial import Replicable
 
 CPU_CAPACITY = 2048
 GPU_CAPACITY = 2**17
+COSTLY_BYTES = 2**16
+"""A replication with such a footprint takes several microseconds."""
 
 
 class Group(eqx.Module):
@@ -96,10 +98,11 @@ def _run_groups(groups: list[Group], key: ArrayLike, capacity: int, shares: Arra
 
 def _run_group(group: Group, key: ArrayLike, capacity: int, shares: Array) -> tuple[Array, Layout]:
     (arrays, static), layouts = eqx.partition(group.trials, eqx.is_array), []
+    is_costly = group.trials.footprint >= COSTLY_BYTES
 
     def run_cell(cell: tuple[Replicable, Array]) -> Array:
         def rows(key: Array) -> Array:
-            vector, layout = Layout.flatten(eqx.combine(cell[0], static)(key))
+            vector, layout = Layout.flatten(eqx.combine(cell[0], static)(key), is_costly)
             layouts.append(layout)
             return vector
 

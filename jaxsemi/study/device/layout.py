@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
@@ -20,8 +21,12 @@ class Layout:
     """For each estimator, its measures' names, each with its row."""
 
     @classmethod
-    def flatten(cls, found: Sequence[Measures]) -> tuple[Array, "Layout"]:
-        """One replication's measures as a vector, with their layout."""
+    def flatten(cls, found: Sequence[Measures], is_costly: bool = False) -> tuple[Array, "Layout"]:
+        """One replication's measures as a vector, with their layout.
+
+        XLA compiles a loop for each part of a join of more than eight. Joins of eight spare that
+        but take 0.1 µs longer, so they are for a replication that `is_costly` anyway.
+        """
         # Estimators that turned out the same hold the very same arrays, and share their rows.
         distinct = {id(value): value for measures in found for value in measures.values()}
         ends = np.cumsum([0, *(value.size for value in distinct.values())]).tolist()
@@ -34,8 +39,11 @@ class Layout:
             )
             for measures in found
         )
-        vector = jnp.concatenate([value.ravel() for value in distinct.values()])
-        return vector, cls(ends[-1], tuple(named))
+        parts = [value.ravel() for value in distinct.values()]
+        if is_costly:
+            eights = [jnp.concatenate(parts[i : i + 8]) for i in range(0, len(parts), 8)]
+            parts = jax.lax.optimization_barrier(eights)  # Or XLA would merge the joins.
+        return jnp.concatenate(parts), cls(ends[-1], tuple(named))
 
     @classmethod
     def stacked(cls, layouts: Sequence["Layout"], places: Sequence[int]) -> "Layout":

@@ -29,7 +29,13 @@ TimeFormat = Annotated[str | None, option("CODES", "For unusual times, as in %Y%
 DateOrder = Annotated[str | None, option("dmy|mdy|ymd", "Needed if the dates do not show it.")]
 Decimal = Annotated[str | None, option("MARK", "'.' or ',', if the numbers do not show it.")]
 Sheet = Annotated[str | None, option("NAME", "The sheet of a workbook.")]
-_TIMES = "The times. Several columns may hold them, as in Date,Time or year,quarter."
+Time = Annotated[
+    str | None,
+    option("COL", "The times, or several as in Date,Time. By default the file's own; or 'none'."),
+]
+Horizon = Annotated[int, option("STEPS", "How far to forecast.")]
+_READING = ("value", "time", "sigma", "tz", "time_format", "date_order", "decimal", "sheet")
+"""The options that go to `read_series` as they are."""
 
 
 class EachOptionOnce(TyperCommand):
@@ -47,9 +53,10 @@ class EachOptionOnce(TyperCommand):
 
 @app.command(cls=EachOptionOnce)
 def periodic(
+    context: typer.Context,
     file: File,
-    time: Annotated[str, option("COL", _TIMES)],
     value: Value,
+    time: Time = None,
     period: Annotated[
         str | None,
         option("P", "A number, or 15min, 1h, 1d, 1w, 1y; or a range to search, as in 0.2..10."),
@@ -58,7 +65,7 @@ def periodic(
     method: Annotated[
         str, option("NAME", "adaptive, or selection for the paper's procedure.")
     ] = "adaptive",
-    horizon: Annotated[int, option("STEPS", "How far to forecast.")] = 0,
+    horizon: Horizon = 0,
     out: Out = None,
     tz: Zone = None,
     na: Missing = None,
@@ -69,9 +76,7 @@ def periodic(
     sheet: Sheet = None,
 ) -> None:
     """Fit a periodic curve, with a trend and 95% bands. Without --period, search for it."""
-    reading = {"tz": tz, "date_order": date_order, "decimal": decimal, "sheet": sheet}
-    reading["time_format"] = time_format
-    series = _read(file, out, where, value=value, time=time, sigma=sigma, na=na or (), **reading)
+    series = _read(file, out, context.params)
     from jaxsemi.fit.forecast_tables import check_horizon
     from jaxsemi.fit.periodic.fitting import fit_periodic, period_or_search
     from jaxsemi.fit.periodic.search.result import PeriodSearch
@@ -89,11 +94,10 @@ def periodic(
 
 @app.command(cls=EachOptionOnce)
 def ar(
+    context: typer.Context,
     file: File,
     value: Value,
-    time: Annotated[
-        str | None, option("COL", f"{_TIMES} By default the file's own; 'none' for none.")
-    ] = None,
+    time: Time = None,
     order: Annotated[int | None, option("P", "The lags. By default they are chosen.")] = None,
     max_order: Annotated[int | None, option("P", "The most to try.")] = None,
     criterion: Annotated[str, option("bic|aic", "What chooses them.")] = "bic",
@@ -112,7 +116,7 @@ def ar(
         list[str] | None,
         option("MAP", "Images of x1, …, xp and e that leave their law as it is, such as '-x1, e'."),
     ] = None,
-    horizon: Annotated[int, option("STEPS", "How far to forecast.")] = 10,
+    horizon: Horizon = 10,
     out: Out = None,
     tz: Zone = None,
     na: Missing = None,
@@ -123,9 +127,7 @@ def ar(
     sheet: Sheet = None,
 ) -> None:
     """Fit an autoregression, and forecast from it."""
-    reading = {"tz": tz, "date_order": date_order, "decimal": decimal, "sheet": sheet}
-    reading["time_format"] = time_format
-    series = _read(file, out, where, value=value, time=time, na=na or (), **reading)
+    series = _read(file, out, context.params)
     from jaxsemi.fit.ar.fitting import fit_ar
     from jaxsemi.fit.forecast_tables import check_horizon
 
@@ -148,14 +150,16 @@ def ar(
     say(f"Saved in {fit.save(out or _new_folder(file, 'ar'), horizon)}")
 
 
-def _read(file: Path, out: Path | None, where: list[str] | None, **options: Any) -> "TimeSeries":
+def _read(file: Path, out: Path | None, given: dict[str, Any]) -> "TimeSeries":
     """The series, once it is clear that the fit will have somewhere to go."""
     from jaxsemi.fit.outputs import USUAL_FILES, check_folder
     from jaxsemi.series.reader.reading import read_series
 
     if out:
         check_folder(out, USUAL_FILES, file)
-    return read_series(file, where=_pairs("--where", where), **options)
+    options: dict[str, Any] = {name: given.get(name) for name in _READING}
+    where = _pairs("--where", given["where"])
+    return read_series(file, na=given["na"] or (), where=where, **options)
 
 
 def _pairs(option: str, given: list[str] | None) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from jaxsemi.core.errors import InputError
 from jaxsemi.report.columns import aligned
 from jaxsemi.report.digits import rounded
 from jaxsemi.series.series import TimeSeries
-from jaxsemi.series.wording import time_name
+from jaxsemi.series.times import Times
 
 LONGEST_HORIZON = 5000
 
@@ -34,10 +34,17 @@ def forecast_table(
     return pd.DataFrame(columns, times.rename(series.time_name))
 
 
+def forecast_file(table: pd.DataFrame) -> pd.DataFrame:
+    """For `forecast.csv`, with the times as a first column."""
+    return table.set_axis(pd.Index(Times.of(table.index).instants, name="time")).reset_index()
+
+
 def forecast_text(table: pd.DataFrame) -> str:
     precision = (table.upper.iloc[0] - table.lower.iloc[0]) / 4
-    numbered = pd.api.types.is_numeric_dtype(table.index)
-    times = table.index.map(time_name) if numbered else table.index.astype(str)
+    times = table.index.astype(str)
+    if table.index.dtype.kind == "f":  # No more digits than tell the steps apart.
+        step = np.diff(table.index).min(initial=1)
+        times = [rounded(time, step, 3) for time in table.index]
     rows = [
         [time, *(rounded(x, precision, 3) for x in row)]
         for time, row in zip(times, table.values, strict=True)

@@ -57,9 +57,8 @@ def _paths(
     shocks, scale_at = _shocks(process, fit, ends, order)
     # The error of θ̂ enters to first order, as in its covariance: a full draw would bias a curve.
     nudge = 1.0 if model.linear else 1e-3
-    nudged = fit.values[:, None] + nudge * fit.root @ generator.normal(
-        size=(len(fit.root), FUTURES)
-    )
+    misses = fit.root @ generator.normal(size=(len(fit.root), FUTURES))
+    nudged = fit.values[:, None] + nudge * misses
     recent, paths = np.tile(latest, (1 + FUTURES, 1)), np.empty((horizon, 1 + FUTURES))
     for step in paths:
         step[:] = model.mean(fit.values, recent)

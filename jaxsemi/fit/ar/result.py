@@ -8,13 +8,13 @@ import pandas as pd
 
 from jaxsemi.fit.ar.estimation.estimates import Estimation
 from jaxsemi.fit.ar.estimation.outcomes import PLAIN
+from jaxsemi.fit.ar.findings import HORIZON, ARFindings
 from jaxsemi.fit.ar.summary import summarise
+from jaxsemi.fit.forecast_tables import forecast_file
 from jaxsemi.fit.outputs import save_fit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-from jaxsemi.fit.ar.findings import HORIZON, ARFindings
 
 
 class ARFit(ARFindings):
@@ -54,8 +54,7 @@ class ARFit(ARFindings):
         }
         tables = {"fitted.csv": pd.DataFrame(columns)}
         if self.can_forecast:
-            times = self.process.spacing.ahead(horizon).rename("time")
-            tables["forecast.csv"] = self.forecast(horizon).set_axis(times).reset_index()
+            tables["forecast.csv"] = forecast_file(self.forecast(horizon))
         source = self.process.series.source
         return save_fit(folder, self.record(), tables, self.plot(horizon), source)
 

@@ -52,11 +52,8 @@ def _estimates_table(estimation: Estimation) -> str:
 
 
 def _column(estimate: AREstimate) -> dict[str, str]:
-    pairs = dict(
-        zip(
-            estimate.names, zip(estimate.values, estimate.standard_errors, strict=True), strict=True
-        )
-    )
+    rows = zip(estimate.names, estimate.values, estimate.standard_errors, strict=True)
+    pairs = {name: (value, error) for name, value, error in rows}
     if estimate.mean:
         pairs["mean"] = estimate.mean
     column = {

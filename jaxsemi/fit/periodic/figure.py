@@ -18,18 +18,15 @@ DATA, CURVE, JUMP = "#8a8f98", "#0b5cad", "#d1495b"
 
 def draw(fit: PeriodicFindings, forecast: pd.DataFrame | None) -> Figure:
     """The curve, the folded data, the series, any forecasts, and the residuals."""
-    panels = (
-        ["pp"] * bool(fit.search) + ["aa", "bb", "cc"] + ["ff"] * (forecast is not None) + ["rl"]
-    )
+    periodogram, ahead = ["pp"] if fit.search else [], [] if forecast is None else ["ff"]
+    panels = [*periodogram, "aa", "bb", "cc", *ahead, "rl"]
     height = 2.5 * len(panels)
-    figure, margins = (
-        NotebookFigure(figsize=(9, height)),
-        {"bottom": 0.55 / height, "top": 1 - 0.4 / height},
-    )
+    figure = NotebookFigure(figsize=(9, height))
+    margins = {"bottom": 0.55 / height, "top": 1 - 0.4 / height}
     named = figure.subplot_mosaic(";".join(panels), gridspec_kw=MARGINS | margins)
     # On the scale of spiky data a curve can look flat, so it has a panel of its own.
     alone, folded, whole = (named[name] for name in "abc")
-    rows = fit.fitted.assign(time=lambda table: _on_axis(table["time"]))
+    rows = fit.fitted.assign(time=fit.series.times.clock)
     if len(rows) > MOST_POINTS:
         rows = rows.sample(MOST_POINTS, random_state=0).sort_index()
     _draw_points(folded, rows["phase"], rows["value"] - rows["trend"], rows["jump"] != 0)
@@ -96,8 +93,3 @@ def _draw_points(axes: Axes, across: pd.Series, values: pd.Series, jumped: pd.Se
         axes.plot(
             across[jumped], values[jumped], ".", color=JUMP, ms=size + 2, mew=0, label="jumps"
         )
-
-
-def _on_axis(times: pd.Series) -> pd.Series:
-    """Dates as the local clock shows them."""
-    return times.dt.tz_localize(None) if times.dtype.kind == "M" else times

@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from jaxsemi.fit.forecast_tables import forecast_text
+from jaxsemi.fit.forecast_tables import forecast_file, forecast_text
 from jaxsemi.fit.outputs import save_fit
 from jaxsemi.fit.periodic.findings import PeriodicFindings
 from jaxsemi.fit.periodic.forecasting.forecasts import forecast
 from jaxsemi.fit.periodic.summary import describe, record
-from jaxsemi.series.times import Times
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -56,7 +55,5 @@ class PeriodicFit(PeriodicFindings):
         if self.search:
             tables["periodogram.csv"] = self.search.periodogram
         if horizon:
-            table = self.forecast(horizon)
-            times = pd.Index(Times.of(table.index).instants, name="time")
-            tables["forecast.csv"] = table.set_axis(times).reset_index()
+            tables["forecast.csv"] = forecast_file(self.forecast(horizon))
         return save_fit(folder, record(self), tables, self.plot(horizon), self.series.source)

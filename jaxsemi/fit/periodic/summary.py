@@ -138,27 +138,30 @@ def _held_out(fit: PeriodicFindings) -> str:
 
 def _cautions(fit: PeriodicFindings, facts: dict[str, Any]) -> list[str]:
     gaps = [f"{gap['from']} to {gap['to']}" for gap in facts["phases_without_data"]]
-    check, smooth, phases = fit.held_out, fit.solution.smooth, fit.curve().dropna()["phase"]
-    clearest, phases = smooth.filtered or smooth.curve, phases.to_numpy()
+    cautions = fit.search.cautions() if fit.search else []
+    if gaps:
+        cautions.append(f"There are no data from {listed(gaps, 7)}: the curve is withheld there.")
+    if _adds_little(fit):
+        cautions.append("On held-out cycles the curve adds little to the trend; check the period.")
+    if facts["cycles"] < 4.5:
+        cautions.append("With under five cycles the bands cannot allow for a shape that varies.")
+    if facts["harmonics"] == MOST_HARMONICS:
+        cautions.append(f"Detail finer than {MOST_HARMONICS} harmonics is not resolved.")
+    return cautions
+
+
+def _adds_little(fit: PeriodicFindings) -> bool:
+    """Whether the curve cuts the held-out error by under 1%, and a flat line fits in its band.
+
+    A clear curve in heavy noise passes the first test too.
+    """
+    check, smooth = fit.held_out, fit.solution.smooth
+    phases = fit.curve().dropna()["phase"].to_numpy()
+    if check is None or not len(phases):
+        return False
+    error, without = check.shape_rmse, check.trend_shape_rmse
+    if math.isnan(error):
+        error, without = check.rmse, check.trend_rmse
+    clearest = smooth.filtered or smooth.curve
     centre, (below, above) = clearest(phases, trend=False), clearest.margins(phases, trend=False)
-    # A clear curve in heavy noise also adds little, but no flat line fits in its band.
-    may_be_flat = len(phases) and np.max(centre - below) <= np.min(centre + above)
-    no_gain = (
-        check
-        and may_be_flat
-        and (
-            check.shape_rmse > 0.99 * check.trend_shape_rmse
-            or (math.isnan(check.shape_rmse) and check.rmse > 0.99 * check.trend_rmse)
-        )
-    )
-    cautions = {
-        f"There are no data from {listed(gaps, 7)}: the curve is withheld there.": gaps,
-        "On held-out cycles the curve adds little to the trend; check the period.": no_gain,
-        "With under five cycles the bands cannot allow for a shape that varies.": facts["cycles"]
-        < 4.5,
-        f"Detail finer than {MOST_HARMONICS} harmonics is not resolved.": (
-            facts["harmonics"] == MOST_HARMONICS
-        ),
-    }
-    doubts = fit.search.cautions() if fit.search else []
-    return [*doubts, *(text for text, applies in cautions.items() if applies)]
+    return error > 0.99 * without and bool(np.max(centre - below) <= np.min(centre + above))

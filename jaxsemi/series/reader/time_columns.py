@@ -168,7 +168,7 @@ def _assembled(columns: list[pd.Series], given: Conventions) -> pd.Index:
         _, low, high = _PARTS[part]
         fraction = (values % 1 > 0) & (part not in ("hour", "minute", "second"))
         if (bad := (values < low) | (values > high) | fraction).any():
-            raise bad_cell(cells, bad, f"is not a {part} from {low} to {high}; correct it")
+            raise bad_cell(cells, bad, f"is not a {part} from {low} to {high}; see --time-format")
         parts[part] = values
     dates = _days(parts, columns[0]) if dates is None else dates
     seconds = 3600 * parts.get("hour", 0) + 60 * parts.get("minute", 0) + parts.get("second", 0)

@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.linalg import toeplitz
 from scipy.signal import lfilter
 
 import jaxsemi as js
 from experiments.simulated_series import SHAPES, red_noise
+from jaxsemi.fit.periodic.forecasting.seasons import _innovations
 from tests.checks import TOLERANCE
 
 SHAPE = SHAPES["two waves"]
@@ -44,6 +46,33 @@ def test_intervals_hold_new_observations_of_short_skewed_series():
         held.append(np.mean((table["lower"] < values[120:]) & (values[120:] < table["upper"])))
     mean, mcse = js.Statistic.mean_of(np.array(held))
     assert abs(mean - 0.95) < TOLERANCE * mcse < 0.09
+
+
+def test_a_shape_that_drifts_is_followed():
+    """Each month's own level is a random walk, so last year is the best forecast."""
+    rng, gaps = np.random.default_rng(0), []
+    for _ in range(10):
+        values = (5 * SHAPE(np.arange(12) / 12) + rng.normal(size=(11, 12)).cumsum(axis=0)).ravel()
+        table = js.fit_periodic(values[:120], period=12).forecast(12)
+        gaps.append(np.mean((table["forecast"] - values[108:120]) ** 2))
+    assert np.mean(gaps) < 0.4  # For the mean of all years it is about 3.
+
+
+@pytest.mark.parametrize("weight", [-0.3, 0, 0.97])
+def test_the_innovations_of_a_moving_average_are_those_of_a_cholesky_factor(weight):
+    values = np.random.default_rng(0).normal(size=300)
+    root = np.linalg.cholesky(toeplitz([1 + weight**2, -weight, *[0] * 299]))
+    errors, variances = _innovations(values.copy(), weight)
+    np.testing.assert_allclose(errors, np.linalg.solve(root[:-1, :-1], values), atol=1e-4)
+    np.testing.assert_allclose(variances, root.diagonal() ** 2, atol=1e-5)
+
+
+@pytest.mark.parametrize("last", [0.1, 0.9])
+def test_intervals_follow_the_size_that_errors_have_now(last):
+    cycles, spreads = np.arange(1200) / 12, np.repeat([0.3, last], [900, 300])
+    values = SHAPE(cycles) + spreads * np.random.default_rng(0).normal(size=1200)
+    table = js.fit_periodic(cycles, values, 1).forecast(3)
+    np.testing.assert_allclose(np.log(table.eval("upper - lower") / (3.92 * last)), 0, atol=0.6)
 
 
 def test_forecasts_skip_the_hours_that_have_no_data():

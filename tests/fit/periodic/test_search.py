@@ -134,6 +134,15 @@ def test_a_search_in_plain_numbers_imports_neither_pandas_nor_jax():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+def test_a_year_is_preferred_to_a_fifth_of_it_that_meets_the_same_twelve_phases():
+    months, rng = np.arange(144), np.random.default_rng(0)
+    season = np.array([-10, -12, 0, -2, -2, 12, 24, 22, 6, -8, -20, -10])[months % 12]
+    for _ in range(4):
+        values = np.exp(season / 100 + months / 100 + 0.03 * rng.normal(size=144).cumsum())
+        assert js.find_period(values).period == 12
+    assert js.find_period(np.sin(2 * np.pi * months / 2.4) + rng.normal(0, 0.1, 144)).period < 2.5
+
+
 def test_a_fit_and_its_search_can_be_pickled():
     fit = js.fit_periodic(*star("sine"), "0.5..0.6")
     copy = pickle.loads(pickle.dumps(fit))

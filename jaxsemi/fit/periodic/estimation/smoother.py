@@ -133,10 +133,8 @@ def _mean_in_skewed_noise(
     lean = np.mean(errors**3) / np.mean(errors**2) ** 2
     sandwich, coefficients = curve.sandwich + added, curve.coefficients + anchor
     curve = Curve(design.columns, coefficients, modelled, sandwich, curve.freedom, lean=lean)
-    curve, state = (
-        with_drift(curve, sampling, errors, shape),
-        Residuals(shape, state.jumps, removed),
-    )
+    curve = with_drift(curve, sampling, errors, shape)
+    state = Residuals(shape, state.jumps, removed)
     parameters = max(start.parameters, posterior.parameters)
     return Smooth(curve, state, posterior.noise, parameters, errors, filtered.curve)
 

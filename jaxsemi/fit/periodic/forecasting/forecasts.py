@@ -35,7 +35,8 @@ def forecast(fit: PeriodicFindings, horizon: int, level: float) -> pd.DataFrame:
     grid = Grid.of(steps[1:], solution.sampling.span, rest - line(fit.cycles), spikes)
     with one_thread(), np.errstate(all="ignore"):
         if grid:
-            carried, reach = grid.forecast(kept[-1] + 1, level, solution.smooth.parameters)
+            slope, spent = line.deriv()(0), solution.smooth.parameters
+            carried, reach = grid.forecast(kept[-1] + 1, level, slope, spent)
             centre = solution(cycles, trend=False) + line(cycles) + carried[kept]
             centre += spikes.mean() if removed.mean(solution.sampling)[0] else 0
             reach, band = reach[:, kept], fit.margin_for_period(cycles)

@@ -3,8 +3,28 @@
 import numpy as np
 from scipy.special import stdtrit
 
+from jaxsemi.fit.periodic.forecasting.lags import convolved
+
 _PRIOR_ERRORS = 20
 """Student's law counts for as much as so many independent past errors."""
+_MEMORIES = np.array([1, 3, 9, 1e6])[:, None]
+"""In cycles, or in twelves of steps if those are longer."""
+
+
+def volatility(errors: np.ndarray, rows: np.ndarray, cycle: float) -> np.ndarray:
+    """After each step, the size that errors have lately had, relative to that of all `rows`.
+
+    It is a running mean that starts from 1. Its memories are averaged by how well each foretold
+    the next error, under Laplace's law; the longest stands for a size that never changes.
+    """
+    seen, sizes = np.zeros((2, len(errors)))
+    seen[rows], sizes[rows] = 1, np.abs(errors[rows]) / (np.abs(errors[rows]).mean() or 1.0)
+    memories = _MEMORIES * max(cycle, 12)
+    weights, prior = np.exp(-np.arange(len(errors)) / memories), memories / 4
+    means = (convolved(sizes, weights) + prior) / (convolved(seen, weights) + prior)
+    foretold = means[:, rows - 1]
+    scores = -np.sum(sizes[rows] / foretold + np.log(foretold), axis=1)
+    return np.exp(scores - np.logaddexp.reduce(scores)) @ means
 
 
 def margins(

@@ -20,6 +20,18 @@ _HUBER = 3
 _ROUNDS = 20
 
 
+class Outlook(NamedTuple):
+    """What one model says of the steps ahead."""
+
+    path: np.ndarray
+    errors: np.ndarray
+    """Its errors so far, one step ahead."""
+    response: np.ndarray
+    """The effect of an error of 1 on its own step, and on each later one."""
+    parameters: float
+    """Their effective number."""
+
+
 class Lags(NamedTuple):
     """eₜ = level + slope·t + Σₖ weightₖ·eₜ₋ₖ + errorₜ, where t is 0 at the last residual."""
 
@@ -30,7 +42,6 @@ class Lags(NamedTuple):
     """What stands for the residuals before the first."""
     errors: np.ndarray
     parameters: float
-    """Their effective number."""
 
     @classmethod
     def fit(cls, residuals: np.ndarray, rows: np.ndarray, cycle: float) -> Self:
@@ -50,13 +61,11 @@ class Lags(NamedTuple):
         weights, errors = coefficients[:-2] @ filters[:, 1:], residuals - coefficients @ design
         return cls(weights, level + slope / 2, slope / count, before, errors, parameters)
 
-    def forecast(self, history: np.ndarray, steps: int) -> np.ndarray:
+    def outlook(self, history: np.ndarray, steps: int) -> Outlook:
         padded = np.append(np.full(len(self.weights), self.before), history)
-        return self._continued(padded, self.level + self.slope * np.arange(1, steps + 1))
-
-    def impulse_response(self, steps: int) -> np.ndarray:
-        """The effect of an error of 1 on its own residual and on the later ones."""
-        return self._continued(np.zeros(len(self.weights)), np.eye(1, steps)[0])
+        path = self._continued(padded, self.level + self.slope * np.arange(1, steps + 1))
+        response = self._continued(np.zeros(len(self.weights)), np.eye(1, steps)[0])
+        return Outlook(path, self.errors, response, self.parameters)
 
     def _continued(self, history: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         reach, backwards = len(self.weights), self.weights[::-1].copy()

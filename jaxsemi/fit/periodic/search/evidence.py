@@ -61,9 +61,8 @@ class Evidence:
         line, beside = grams[0, :2, :2], grams[:, :2, 2:]
         grams = grams[:, 2:, 2:] - beside.mT @ np.linalg.inv(line) @ beside
         volume = np.linalg.slogdet(line)[1] + np.log(noise.covariance.factors()[0]).sum()
-        return grams, noise.log_prior - (
-            volume + (len(self.times) - 2) * np.log(grams[0, -1, -1])
-        ) / 2
+        misfit = (len(self.times) - 2) * np.log(grams[0, -1, -1])
+        return grams, noise.log_prior - (volume + misfit) / 2
 
     def _blocks(self, cycles: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         """For every candidate: a level, a slope, the harmonics and the values."""

@@ -127,10 +127,11 @@ class PeriodSearch:
 
     def refusal(self) -> str:
         """Why there is no fit."""
+        ends = (rounded(end, end, 2) + self.unit for end in (self.estimate / 2, 2 * self.estimate))
         return (
             f"no period stands out from the noise: the best, {self.text}, could be chance; "
             "give --period to fit one anyway, or a narrower range to search, as in --period "
-            f"{self.estimate / 2:.2g}{self.unit}..{2 * self.estimate:.2g}{self.unit}"
+            f"{'..'.join(ends)}"
         )
 
     def record(self) -> dict[str, Any]:

@@ -31,12 +31,12 @@ class Excess(NamedTuple):
     nyquist: float
 
     def at(self, frequencies: np.ndarray) -> np.ndarray:
-        """Harmonics that the grid turns into slow waves could fit a trend, so they gain nothing."""
-        seen = frequencies
-        if self.nyquist < np.inf:
-            seen = np.abs((frequencies + self.nyquist) % (2 * self.nyquist) - self.nyquist)
-        slow = (frequencies > self.nyquist) & (seen < min(NARROWEST_BAND, self.nyquist / 8))
-        return np.where(slow, 1e9, np.interp(seen, self.frequencies, self.ratios))
+        """Harmonics that a grid cannot show gain nothing.
+
+        Their aliases could fit a trend, or let a fifth of a year pass for the year in monthly data.
+        """
+        ratios = np.interp(frequencies, self.frequencies, self.ratios)
+        return np.where(frequencies > self.nyquist + 1, 1e9, ratios)
 
 
 class Spectrum:

@@ -1,6 +1,6 @@
 __version__: str
 from . import stats as stats
-from .autoregression.bounds import AsymptoticVariance as AsymptoticVariance
+from .autoregression.bounds.variances import AsymptoticVariance as AsymptoticVariance
 from .autoregression.estimators.components import AsymptoticVariances as AsymptoticVariances
 from .autoregression.estimators.components import Averaged as Averaged
 from .autoregression.estimators.components import ConstraintTest as ConstraintTest

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxsemi.autoregression.mean import evaluate, place_name
+from jaxsemi.autoregression.stationarity import is_bounded
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.formula import Formula
 from jaxsemi.core.kernels import threefry
@@ -59,7 +60,7 @@ class Innovations(NamedTuple):
 
     def require_in_range(self, lags: Sequence[np.ndarray]) -> None:
         rows = np.column_stack(lags)
-        rows = rows[(np.abs(rows) < 1e18).all(axis=1)]
+        rows = rows[is_bounded(rows).all(axis=1)]
         for (name, formula), values in zip(self.shape, self.values(list(rows.T)), strict=True):
             allowed = declarations(type(self.law))[name].range
             for row in np.flatnonzero(~allowed.holds(values))[:1]:

@@ -59,9 +59,14 @@ def is_settled(earlier: ArrayLike, later: ArrayLike) -> ArrayLike:
     return abs(later - earlier).sum() < 0.16 * (earlier[1] - earlier[0])
 
 
+def is_bounded(values: np.ndarray) -> np.ndarray:
+    """False where a chain has exploded: for NaN, or a value whose square float32 cannot hold."""
+    return np.abs(values) < 1e18
+
+
 def _deciles(values: np.ndarray) -> np.ndarray:
     """The first and last deciles. A few chains may escape: a study counts those as failures."""
-    escaped = ~(np.abs(values) < 1e18)
+    escaped = ~is_bounded(values)
     if escaped.mean() > 0.1:
         raise InputError(
             f"the process is explosive, or its mean or scale is not finite where it goes; {ADVICE}"

@@ -1,4 +1,4 @@
-"""Each solver by LAPACK for NumPy's arrays, and by `elimination` for JAX's."""
+"""Each solver by LAPACK for NumPy's arrays, and by our own elimination for JAX's."""
 
 from __future__ import annotations
 
@@ -20,17 +20,17 @@ def inverse_root(matrix: Float[ArrayLike, "k k"]) -> Float[ArrayLike, "k k"]:
     """
     if isinstance(matrix, np.ndarray):
         return np.linalg.inv(np.linalg.cholesky(matrix))
-    from jaxsemi.autoregression.algebra import elimination
+    from jaxsemi.autoregression.algebra import cholesky
 
-    return elimination.inverse_root(matrix)
+    return cholesky.inverse_root(matrix)
 
 
 def regress(target: Float[ArrayLike, " n"], design: Float[ArrayLike, "d n"]) -> LinearFit:
     """Least squares, without the normal equations, which would square the condition number."""
     if not (isinstance(target, np.ndarray) and isinstance(design, np.ndarray)):
-        from jaxsemi.autoregression.algebra import elimination
+        from jaxsemi.autoregression.algebra import gram_schmidt
 
-        return elimination.regress(target, design)
+        return gram_schmidt.regress(target, design)
     triangle = np.asarray(np.linalg.qr(design.T, mode="r"))
     floors = ROUNDINGS * np.finfo(triangle.dtype).eps * np.linalg.norm(triangle, axis=0)
     singular = ~(np.abs(triangle.diagonal()) > floors).all()

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxsemi.autoregression.bounds import (
+from jaxsemi.autoregression.bounds.variances import (
     AsymptoticVariance,
     NoBound,
     efficient_variance,
@@ -20,8 +20,8 @@ from jaxsemi.autoregression.bounds import (
 from jaxsemi.autoregression.constraints.constraint import Constraint
 from jaxsemi.autoregression.estimators.averaged import averaged
 from jaxsemi.autoregression.estimators.constraint_tests import constraint_tests
-from jaxsemi.autoregression.estimators.least_squares import Fit, Regression, weighted_least_squares
-from jaxsemi.autoregression.estimators.one_step import footprint, one_step
+from jaxsemi.autoregression.estimators.least_squares import Fit, Regression
+from jaxsemi.autoregression.estimators.one_step import footprint, one_step, weighted_by
 from jaxsemi.autoregression.linear_mean import LinearMean
 from jaxsemi.autoregression.mean import LARGEST_ORDER, AnyMean, Mean, identified
 from jaxsemi.autoregression.process import Autoregression
@@ -170,7 +170,7 @@ class WeightedLeastSquares(AutoregressionEstimator):
     variant: Given[Variant] = parameter("sieve", help="How the unknown functions are estimated.")
 
     def fit(self, regression: Regression) -> Fit:
-        return weighted_least_squares(regression, self.variant.for_weights(regression.lags.T))
+        return weighted_by(self.variant, regression)
 
     def workspace(self, design: AutoregressionDesign) -> int:
         return self.variant.variance_footprint(design.length, design.mean.order)
@@ -199,9 +199,6 @@ class _Constrained(AutoregressionEstimator):
 
     def workspace(self, design: AutoregressionDesign) -> int:
         return footprint(design, self.constraint(design.mean.order), self.variant)
-
-    def _weighted(self, regression: Regression) -> Fit:
-        return weighted_least_squares(regression, self.variant.for_weights(regression.lags.T))
 
 
 class OneStep(_Constrained):
@@ -233,7 +230,7 @@ class Averaged(_Constrained):
 
     def fit(self, regression: Regression) -> Fit:
         efficient = one_step(regression, self.constraint(regression.mean.order), self.variant)
-        return averaged(regression, self._weighted(regression), efficient)
+        return averaged(regression, weighted_by(self.variant, regression), efficient)
 
     def asymptotic_variance(self, process: Autoregression) -> AsymptoticVariance:
         raise NoBound("the averaged estimator has no normal limit")
@@ -252,8 +249,8 @@ class ConstraintTest(_Constrained):
     kind: ClassVar[str] = "constraint-test"
 
     def fit(self, regression: Regression) -> Test:
-        weighted, constraint = self._weighted(regression), self.constraint(regression.mean.order)
-        verdicts = constraint_tests(regression, weighted, constraint)
+        weighted = weighted_by(self.variant, regression)
+        verdicts = constraint_tests(regression, weighted, self.constraint(regression.mean.order))
         if not verdicts:
             raise InputError("there is nothing to test; give depends_on or symmetries")
         p = OrderedDict(

@@ -8,10 +8,11 @@ import jax
 import numpy as np
 
 from jaxsemi.autoregression.algebra.linear_fit import ROUNDINGS
-from jaxsemi.autoregression.bounds import keyed, stationary_lags
+from jaxsemi.autoregression.bounds.samples import keyed, stationary_samples
 from jaxsemi.autoregression.constraints.constraint import Constraint
 from jaxsemi.autoregression.mean import place_name
 from jaxsemi.autoregression.process import Autoregression
+from jaxsemi.autoregression.stationarity import is_bounded
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.tracing.internals import precision
 from jaxsemi.core.user.identity import Keyed
@@ -38,7 +39,8 @@ def _check(key: Keyed, start: tuple[float, ...], constraint: Constraint, x64: bo
         if not any(problems(lags, partial(_differences, mean), reach=3, tolerance=1e-6)):
             return
     with precision(True), np.errstate(all="ignore"):
-        for message in problems(stationary_lags(key), mean.derivatives, reach=1, tolerance=1e-13):
+        lags = stationary_samples(key)[0].lags
+        for message in problems(lags, mean.derivatives, reach=1, tolerance=1e-13):
             raise InputError(message)
 
 
@@ -58,7 +60,7 @@ def _problems(
     tolerance: float,
 ) -> Iterator[str]:
     """`reach` stretches the lags, to stand for those that a short run does not see."""
-    lags, names = lags[(np.abs(lags) < 1e18).all(axis=1)], np.array(process.form.mean.names)
+    lags, names = lags[is_bounded(lags).all(axis=1)], np.array(process.form.mean.names)
     noise = np.mean(np.square(process.form.scale_at(list(lags.T), process.parameters))) ** 0.5
     level = np.median(np.abs(lags))
     if not x64 and noise < ROUNDINGS * np.finfo(np.float32).eps * level:

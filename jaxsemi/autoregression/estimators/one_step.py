@@ -17,6 +17,11 @@ ROUNDS = 2
 FEWEST_IN_STRATUM = 30
 
 
+def weighted_by(variant: Variant, regression: Regression) -> Fit:
+    """Weighted least squares, with this variant's estimate of σ²(x)."""
+    return weighted_least_squares(regression, variant.for_weights(regression.lags.T))
+
+
 def one_step(regression: Regression, constraint: Constraint, variant: Variant) -> Fit:
     """From weighted least squares, take two Newton steps on the efficient score τ.
 
@@ -25,12 +30,12 @@ def one_step(regression: Regression, constraint: Constraint, variant: Variant) -
     """
     mean, lags, response = regression.mean, regression.lags, regression.response
     if constraint.is_empty:
-        return weighted_least_squares(regression, variant.for_weights(lags.T))
+        return weighted_by(variant, regression)
     constraint = constraint.sufficient
     lags = if_continuous(lags, constraint.jumping)
     score: FoldedScore | mixing.MixingScore
     if constraint.group.mixes:
-        fit = weighted_least_squares(regression, variant.for_weights(lags.T))
+        fit = weighted_by(variant, regression)
         start = fit.parameters, fit.residuals, fit.variances
         score = mixing.MixingScore(constraint.group, mean, lags, start)
     else:

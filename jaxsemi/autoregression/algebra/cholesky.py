@@ -1,4 +1,4 @@
-"""Cholesky and Gram–Schmidt in JAX, by elimination, which stays on the device and batches well."""
+"""The inverse Cholesky factor in JAX, by elimination, which needs no LAPACK and batches well."""
 
 from functools import partial
 from typing import Any
@@ -9,8 +9,8 @@ import numpy as np
 from jax.custom_batching import custom_vmap
 from jaxtyping import Array, Float
 
-from jaxsemi.autoregression.algebra.linear_fit import ROUNDINGS, LinearFit
-from jaxsemi.autoregression.algebra.products import diagonal, matmul
+from jaxsemi.autoregression.algebra.linear_fit import ROUNDINGS
+from jaxsemi.autoregression.algebra.products import matmul
 from jaxsemi.core.tracing.arrays import ArrayLike
 from jaxsemi.core.tracing.internals import kernel
 
@@ -24,7 +24,7 @@ def inverse_root(matrix: Float[Array, "k k"]) -> Float[Array, "k k"]:
     return _written_out(matrix) if 0 < len(matrix) <= WRITTEN_OUT else _looped(matrix)
 
 
-def _inverse_norm(square: Array, floor: Array) -> Array:
+def inverse_norm(square: Array, floor: Array) -> Array:
     """1/√square, or 0 for a column that is lost in rounding."""
     kept = square > floor
     return kept * jax.lax.rsqrt(jnp.where(kept, square, 1.0))
@@ -38,11 +38,11 @@ def _written_out(matrix: Float[Array, "k k"]) -> Float[Array, "k k"]:
         for earlier in rows:
             share = matmul(earlier, matrix[index])
             row, square = row - share * earlier, square - share**2
-        rows.append(row * _inverse_norm(square, rounding * matrix[index, index]))
-    return _stacked(rows)
+        rows.append(row * inverse_norm(square, rounding * matrix[index, index]))
+    return stacked(rows)
 
 
-def _stacked(rows: list[ArrayLike]) -> Array:
+def stacked(rows: list[ArrayLike]) -> Array:
     """As `jnp.stack`, which XLA would make a loop of its own."""
     table = rows[0][None]
     for index, row in enumerate(rows[1:], 1):
@@ -75,7 +75,7 @@ def _inverse_roots(matrices: Float[Array, "k k batch"]) -> Float[Array, "k k bat
         cleared = jnp.where(is_last, 0, rest) - row[:, None] * row
         rest = jnp.where((places < index)[:, None], jnp.where(is_last[:, None], row, rest), cleared)
         row, floor = at(rest, index), ROUNDINGS * rounding * at(at(matrices, index), index)
-        return rest, jnp.where(places == index, 1.0, row) * _inverse_norm(at(row, index), floor)
+        return rest, jnp.where(places == index, 1.0, row) * inverse_norm(at(row, index), floor)
 
     start = matrices, jnp.zeros_like(matrices[0])
     rows, _ = jax.lax.fori_loop(np.uint32(0), np.uint32(size + 1), eliminate, start)
@@ -88,49 +88,3 @@ def _inverse_roots_of_batch(count: int, _: list[bool], matrices: Array) -> tuple
     last = jnp.moveaxis(matrices, 0, -1)
     roots = _inverse_roots(last.reshape(*last.shape[:2], -1))
     return jnp.moveaxis(roots.reshape(last.shape), -1, 0), True
-
-
-@kernel
-def regress(target: Float[Array, " n"], design: Float[Array, "d n"]) -> LinearFit:
-    """Least squares by modified Gram–Schmidt. A dependent column gets the coefficient 0."""
-    floors = (ROUNDINGS * jnp.finfo(design.dtype).eps) ** 2 * jnp.sum(design**2, axis=1)
-    sweeps = _sweeps_written_out if len(design) <= WRITTEN_OUT else _sweeps_looped
-    orthonormal, whitener, terms, residuals = sweeps(target, design, floors)
-    singular = jnp.any(diagonal(whitener) == 0)
-    explained = matmul(terms, terms)
-    return LinearFit(matmul(terms, whitener), residuals, orthonormal, whitener, explained, singular)
-
-
-def _sweeps_written_out(target: Array, design: Array, floors: Array) -> tuple[Array, ...]:
-    """The orthonormal columns, the whitener, the target's part along each, and what is left."""
-    columns, terms = list(design), []
-    rows: list[ArrayLike] = list(np.eye(len(design), dtype=design.dtype))
-    for index in range(len(design)):
-        column = columns[index]
-        factor = _inverse_norm(matmul(column, column), floors[index])
-        columns[index], rows[index] = factor * column, factor * rows[index]
-        for later in range(index + 1, len(design)):
-            share = matmul(columns[later], columns[index])
-            columns[later] -= share * columns[index]
-            rows[later] = rows[later] - share * rows[index]
-        terms.append(matmul(target, columns[index])[None])
-        target -= terms[-1] * columns[index]
-    return jnp.stack(columns), _stacked(rows), _stacked(terms)[:, 0], target
-
-
-def _sweeps_looped(target: Array, design: Array, floors: Array) -> tuple[Array, ...]:
-    """The same."""
-    order = jnp.arange(len(design) + 1)
-
-    def sweep(state: tuple[Array, Array], index: Array) -> tuple[tuple[Array, Array], Array]:
-        products = matmul(state[0], state[0][index])
-        factor = _inverse_norm(products[index], floors[index])
-        projections = products * factor
-        shares = jnp.where(order > index, projections * factor, 0.0)[:, None]
-        factors = jnp.where(order == index, factor, 1.0)[:, None]
-        columns, rows = (factors * table - shares * table[index] for table in state)
-        return (columns, rows), projections[-1]
-
-    start = jnp.concatenate([design, target[None]]), jnp.eye(len(order), len(design))
-    (columns, rows), terms = jax.lax.scan(sweep, start, order[:-1])
-    return columns[:-1], rows[:-1], terms, columns[-1]

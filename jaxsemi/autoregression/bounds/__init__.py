@@ -1,0 +1,1 @@
+"""The asymptotic variances that the estimators should approach, and whether they exist."""

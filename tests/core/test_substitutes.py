@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
-from numpy.testing import assert_allclose
+from jax.random import split
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 from jaxsemi.core.rewriting.rewriter import rewritten
@@ -74,6 +75,7 @@ def test_sorts_are_the_same_to_the_bit(dtype, x64):
 
     for mine, true in zip(ours(sort, keys, x64=x64), theirs(sort, keys, x64=x64), strict=True):
         assert mine.tobytes() == true.tobytes()
+    assert_array_equal(ours(jnp.sort, keys, x64=x64, without="sort")[0], np.sort(keys))
 
 
 @pytest.mark.slow
@@ -127,7 +129,10 @@ SHAPES = np.array([0, 0.05, 0.5, 1, 1, 1, 2.5, 1e4, np.nan])
 @pytest.mark.parametrize(
     ("draw", "x64"),
     [
-        (lambda key: jax.random.randint(jax.random.fold_in(key, 3), (20, 9), -3, 10**6), True),
+        (lambda key: jax.random.randint(jax.random.fold_in(key, 3), (20, 9), -3, 10**5), True),
+        slow(lambda key: jax.random.randint(key, (2000,), 0, 2**19), True),
+        slow(lambda key: jax.vmap(lambda k: jax.random.choice(k, 7, (5,)))(split(key, 9)), True),
+        slow(lambda key: jax.vmap(lambda k: jax.random.choice(k, 7, (5,)))(split(key, 16)), True),
         slow(lambda key: jax.random.randint(key, (200,), 0, 10**12), True),
         slow(lambda key: jax.random.randint(key, (200,), 0, np.arange(200)), True),
         slow(lambda key: jax.random.normal(jax.random.split(key, (2, 3))[1, 2], (200,)), True),
@@ -222,9 +227,10 @@ def test_running_sums_and_extremes():
     x[0, 4], x[1, 5] = np.nan, np.inf
 
     def runs(x):
-        return lax.cumsum(x, 1), lax.cummax(x, 3, reverse=True)
+        long = lax.cumsum(x.reshape(4, -1), 1, reverse=True).reshape(x.shape)
+        return lax.cumsum(x, 1), lax.cummax(x, 3, reverse=True), long
 
-    assert_allclose(ours(runs, x, without="cumsum"), theirs(runs, x), atol=1e-14)
+    assert_allclose(ours(runs, x, without="cumsum"), theirs(runs, x), atol=1e-13)
 
 
 def test_the_places_of_extremes():

@@ -30,15 +30,9 @@ def word_pairs(key: PRNGKeyArray, count: int) -> tuple[UInt32[Array, " n"], UInt
 
 
 def words(key: PRNGKeyArray, shape: Shape | int) -> UInt[Array, "..."]:
-    """Random bits in each entry: 32, and in float64 as many more below them.
-
-    Those only matter far out in a tail. They are the hash's other word, scrambled, which is free.
-    """
+    """Random bits in each entry: 32, and 64 in float64."""
     count = int(np.prod(shape))
-    pairs = threefry.rows(key, -(-count // 2))
-    if jax.enable_x64.value:
-        pairs = (pairs.astype(np.uint64) << 32) | (pairs[:, ::-1] * np.uint32(0x9E3779B1))
-    return pairs.ravel()[:count].reshape(shape)
+    return threefry.rows(key, -(-count // 2)).ravel()[:count].reshape(shape)
 
 
 def to_uniform(bits: UInt[Array, "..."]) -> Float[Array, "..."]:

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.custom_batching import custom_vmap
+from jax.experimental.xla_metadata import set_xla_metadata
 
 from jaxsemi.core.tracing.arrays import is_traced
 from jaxsemi.core.tracing.internals import kernel
@@ -20,25 +21,25 @@ def unfused(function: Function) -> Function:
     """On a CPU, this function of arrays stores its result. On a GPU it is fused as usual.
 
     A CPU overlaps the steps of a short loop but not of a long one, and XLA would repeat a fused
-    loop for each reader of its result. No loop is fused across a branch, whereas JAX 0.10 fuses
-    across an `optimization_barrier`.
+    loop for each reader of its result. No loop is fused across a call that may not be inlined,
+    whereas JAX 0.10 fuses across an `optimization_barrier`.
     """
-    taken = jax.jit(function)
+    traced_once = jax.jit(function)
 
-    def never_taken(*arrays: Any) -> Any:
-        return jax.tree.map(jnp.zeros_like, taken.eval_shape(*arrays))
+    def fused(*arrays: Any) -> Any:
+        with set_xla_metadata(inlineable=True):  # Or every call inside would be kept apart too.
+            return traced_once(*arrays)
+
+    def apart(*arrays: Any) -> Any:
+        with set_xla_metadata(inlineable=False):
+            return jax.jit(fused)(*arrays)
 
     @wraps(function)
     @jax.jit
     def run(*arrays: Any) -> Any:
-        return jax.lax.cond(_true_unknown_on_cpu(), taken, never_taken, *arrays)
+        return jax.lax.platform_dependent(*arrays, cpu=apart, default=fused)
 
     return cast(Function, run)
-
-
-@jax.jit
-def _true_unknown_on_cpu() -> jax.Array:
-    return jax.lax.platform_dependent(True, cpu=jax.lax.optimization_barrier, default=jnp.asarray)
 
 
 def materialise(leaf: Any) -> Any:
@@ -49,7 +50,7 @@ def materialise(leaf: Any) -> Any:
 @kernel
 @unfused
 def _as_it_is(values: jax.Array) -> jax.Array:
-    return values
+    return jax.lax.optimization_barrier(values)  # JAX would drop a call that does nothing.
 
 
 def when_any(needed: jax.Array, compute: Callable[[], Any], otherwise: Any) -> Any:

@@ -5,6 +5,7 @@ A 64-bit word would do too, but a vector would then hold half as many hashes.
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import jax
@@ -12,11 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.tree_util import Partial
-from jaxtyping import Array, PRNGKeyArray, UInt32
+from jaxtyping import Array, PRNGKeyArray, UInt, UInt32
 
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.kernels.fusion import unfused
-from jaxsemi.core.tracing.arrays import ArrayLike
 from jaxsemi.core.tracing.internals import kernel
 
 Words = UInt32[Array, "..."]
@@ -34,27 +34,26 @@ def two_arrays(key: PRNGKeyArray, count: int) -> tuple[Words, Words]:
     """The first and the second words of so many hashes."""
     if _is_foreign(key):
         return tuple(jax.random.bits(key, (2, count), np.uint32))
-    return hashed(words_of(_used(key, DRAW)), _FOR_DRAWS, lax.iota(np.uint32, count))
+    return hashed(_used(key, DRAW), _FOR_DRAWS, range(count))
 
 
-def rows(key: PRNGKeyArray, count: int) -> UInt32[Array, "count 2"]:
-    """The same words, with a row for each hash."""
+def rows(key: PRNGKeyArray, count: int) -> UInt[Array, "count 2"]:
+    """The same words, with a row for each hash. In float64 each has 32 more bits below it."""
     if _is_foreign(key):
-        return jax.random.bits(key, (2 * count,), np.uint32).reshape(count, 2)
-    counters = lax.iota(np.uint32, padded(count))
-    return hashed(words_of(_used(key, DRAW)), _FOR_DRAWS, counters, _side_by_side)[:count]
+        return _joined(*jax.random.bits(key, (2 * count,), np.uint32).reshape(count, 2).T)
+    return hashed(_used(key, DRAW), _FOR_DRAWS, range(padded(count)), _side_by_side)[:count]
 
 
-def fold_in(key: Array, indices: Array) -> PRNGKeyArray:
+def fold_in(key: Array, indices: Array | range) -> PRNGKeyArray:
     """`jax.random.fold_in`, for each index."""
-    return as_keys(hashed(words_of(key), _FOR_KEYS, indices.astype(np.uint32)))
+    return as_keys(hashed(jax.random.key_data(key), _FOR_KEYS, indices))
 
 
 def split(key: PRNGKeyArray, count: int = 2) -> PRNGKeyArray:
     """`jax.random.split`."""
     if _is_foreign(key):
         return jax.random.split(key, count)
-    return fold_in(_used(key, SPLIT), lax.iota(np.uint32, count))
+    return fold_in(_used(key, SPLIT), range(count))
 
 
 def require_one_key(key: Any) -> None:
@@ -82,28 +81,36 @@ def _used(key: PRNGKeyArray, mark: str) -> Words:
 
 def padded(count: int) -> int:
     """So many hashes fill whole vectors. Those left over would be made one at a time."""
-    return count + -count % 16 if count > 4 else count
-
-
-def words_of(keys: Array) -> tuple[Words, Words]:
-    words = jax.random.key_data(keys)
-    return words[..., 0], words[..., 1]
+    return count + -count % 16 if 4 < count < 1024 else count
 
 
 def as_keys(words: tuple[Words, ...]) -> PRNGKeyArray:
     return jax.random.wrap_key_data(jnp.stack(words, axis=-1), impl="threefry2x32")
 
 
-def hashed(key: tuple[Words, ...], high: ArrayLike, low: Words, unpack: Any = None) -> Any:
-    """The two words of each counter's hash. The arguments broadcast."""
+def hashed(keys: Array, high: np.uint32, low: Any, unpack: Any = None) -> Any:
+    """The two words of each counter's hash. The keys and the counters broadcast.
+
+    Args:
+        keys: with their two words along the last axis, or packed.
+        high, low: the counters' words. A range is counted inside the loop, and so never stored.
+    """
+    counters = Partial(_counting(len(low))) if isinstance(low, range) else Partial(jnp.asarray, low)
     # As floats, some words are NaN, which must not stop a user who is looking for a real one.
     with jax.debug_nans(False), jax.debug_infs(False):
-        return _threefry_words(key, high, low, Partial(unpack or _apart))
+        return _threefry_words(keys, high, counters, Partial(unpack or apart))
+
+
+@cache
+def _counting(count: int) -> Callable[[], Words]:
+    return lambda: lax.iota(np.uint32, count)
 
 
 @kernel
-def _threefry_words(key: Any, high: Words, low: Words, unpack: Callable[[Packed], Any]) -> Any:
-    return unpack(_hash(key, high, low))
+def _threefry_words(
+    keys: Array, high: Words, counters: Any, unpack: Callable[[Packed], Any]
+) -> Any:
+    return unpack(_hash(keys, high, counters))
 
 
 HASHING = _threefry_words.__name__
@@ -111,9 +118,10 @@ HASHING = _threefry_words.__name__
 
 
 @unfused
-def _hash(key: Any, high: Words, low: Words) -> Packed:
+def _hash(keys: Array, high: Words, counters: Callable[[], Array]) -> Packed:
+    key = apart(keys) if jnp.iscomplexobj(keys) else (keys[..., 0], keys[..., 1])
     schedule = key[0], key[1], key[0] ^ key[1] ^ _PARITY
-    left, right = high + schedule[0], low + schedule[1]
+    left, right = high + schedule[0], counters().astype(np.uint32) + schedule[1]
     for stage in range(1, 6):
         for bits in _ROTATIONS[(stage - 1) % 2]:
             left = left + right
@@ -123,10 +131,18 @@ def _hash(key: Any, high: Words, low: Words) -> Packed:
     return lax.complex(*(lax.bitcast_convert_type(word, np.float32) for word in (left, right)))
 
 
-def _apart(packed: Packed) -> tuple[Words, ...]:
+def apart(packed: Packed) -> tuple[Words, ...]:
     return tuple(lax.bitcast_convert_type(part, np.uint32) for part in (packed.real, packed.imag))
 
 
 @unfused
-def _side_by_side(packed: Packed) -> UInt32[Array, "... 2"]:
-    return jnp.stack(_apart(packed), axis=-1)
+def _side_by_side(packed: Packed) -> UInt[Array, "... 2"]:
+    return _joined(*apart(packed))
+
+
+def _joined(*pair: Words) -> UInt[Array, "... 2"]:
+    """The lower bits only matter far out in a tail. They are the other word, scrambled."""
+    if jax.enable_x64.value:
+        lower = (word * np.uint32(0x9E3779B1) for word in reversed(pair))
+        pair = tuple((x.astype(np.uint64) << 32) | y for x, y in zip(pair, lower, strict=True))
+    return jnp.stack(pair, axis=-1)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, UInt64
+from jaxtyping import Array
 from numpy.polynomial import Chebyshev, Polynomial
 
 from jaxsemi.core.kernels import draws, fisher
@@ -16,8 +16,6 @@ from jaxsemi.core.kernels.fusion import anywhere, unfused
 
 _QUARTER_TURN = 1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21
 """π/2 in parts, of which the first two have 33 bits, and so exact products with under 2²⁰ turns."""
-_EXACT_DIVISORS = 2**20
-"""Up to this, 2³² times a remainder is exact in float64."""
 
 
 @jax.jit
@@ -139,18 +137,3 @@ def betainc(a: Array, b: Array, x: Array) -> Array:
     value = jnp.where(at_zero, x > 0, jnp.where(at_one, x == 1, value))
     is_valid = (a >= 0) & (b >= 0) & (x >= 0) & (x <= 1) & ~(at_zero & at_one)
     return jnp.where(is_valid, value, jnp.nan)
-
-
-@jax.jit
-def remainder(x: UInt64[Array, "..."], divisor: UInt64[Array, "..."]) -> UInt64[Array, "..."]:
-    """As `randint` takes three times for each draw. A CPU divides vectors only of reals."""
-
-    def in_reals() -> Array:
-        real = divisor.astype(np.float64)
-        carried = lax.rem(np.uint64(2**32), divisor).astype(np.float64)
-        small = (x >> 32).astype(np.float64) * carried + x.astype(np.uint32).astype(np.float64)
-        rest = small - jnp.floor(small * (1 / real)) * real
-        rest = jnp.where(rest < 0, rest + real, jnp.where(rest < real, rest, rest - real))
-        return rest.astype(np.uint64)
-
-    return lax.cond(jnp.all(divisor - 1 < _EXACT_DIVISORS), in_reals, lambda: lax.rem(x, divisor))

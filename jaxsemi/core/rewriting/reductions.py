@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import partial, reduce
 from typing import Any
 
 import jax.numpy as jnp
@@ -13,7 +12,8 @@ from jaxtyping import Array
 from jaxsemi.core.kernels.fusion import unfused
 
 Combine = Callable[..., Array]
-_MOST_TERMS = 8
+_ROWS = 64
+"""So many rows fill the vectors, and hide the cost of a step."""
 
 
 def place_of(extreme: Combine, values: Array, *, axes: tuple[int], index_dtype: Any) -> Array:
@@ -30,29 +30,24 @@ def place_of(extreme: Combine, values: Array, *, axes: tuple[int], index_dtype: 
 
 
 def running(combine: Combine, values: Array, *, axis: int, reverse: bool) -> Array:
-    """As `lax.cumsum` and its like: a moving sum so long that it reaches back to the start.
-
-    A moving sum of kᵐ terms is m moving sums of k terms each, at the strides 1, k, k² and so on.
-    """
-    moved = jnp.moveaxis(values, axis, -1)
+    """As `lax.cumsum` and its like. A few long rows are cut into many short ones."""
+    moved = jnp.moveaxis(jnp.flip(values, axis) if reverse else values, axis, -1)
     size = moved.shape[-1]
-    passes = math.ceil(math.log(size, _MOST_TERMS))
-    terms = next(k for k in range(2, _MOST_TERMS + 2) if k**passes >= size)
-    widths = (0, terms**passes - 1, 0) if reverse else (terms**passes - 1, 0, 0)
-
-    @unfused
-    def padded(rows: Array) -> Array:
-        return lax.pad(rows, _neutral(combine, rows.dtype), [(0, 0, 0), widths])
-
-    rows = padded(moved.reshape(-1, size))
-    for power in reversed(range(passes)):
-        rows = unfused(partial(_moving, combine, terms, terms**power))(rows)
-    return jnp.moveaxis(rows.reshape(moved.shape), -1, axis)
+    pieces = min(-(-_ROWS * size // moved.size), math.isqrt(size))
+    rows = jnp.pad(moved.reshape(-1, size), ((0, 0), (0, -size % pieces)))
+    found = _along_rows(combine, rows.reshape(len(rows) * pieces, -1))
+    if pieces > 1:
+        found = found.reshape(len(rows), pieces, -1)
+        earlier = _along_rows(combine, found[:, :-1, -1])[..., None]
+        found = jnp.concatenate([found[:, :1], combine(earlier, found[:, 1:])], axis=1)
+    found = jnp.moveaxis(found.reshape(rows.shape)[:, :size].reshape(moved.shape), -1, axis)
+    return jnp.flip(found, axis) if reverse else found
 
 
-def _moving(combine: Combine, terms: int, stride: int, rows: Array) -> Array:
-    length = rows.shape[1] - (terms - 1) * stride
-    return reduce(combine, (rows[:, i * stride : i * stride + length] for i in range(terms)))
+def _along_rows(combine: Combine, rows: Array) -> Array:
+    """A column at a time, so that one vector instruction serves many rows."""
+    start = jnp.full(len(rows), _neutral(combine, rows.dtype))
+    return lax.scan(lambda total, column: (combine(total, column),) * 2, start, rows.T)[1].T
 
 
 def _neutral(combine: Combine, dtype: np.dtype) -> np.ndarray:

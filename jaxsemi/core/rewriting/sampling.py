@@ -1,4 +1,4 @@
-"""`jax.random`'s generator and gamma sampler. They give JAX's own draws, on any device."""
+"""`jax.random`'s generator and samplers. They give JAX's own draws, on any device."""
 
 import math
 from functools import partial
@@ -14,45 +14,64 @@ from jaxtyping import Array, PRNGKeyArray
 from jaxsemi.core.kernels import threefry
 from jaxsemi.core.kernels.draws import Shape
 from jaxsemi.core.kernels.fusion import unfused, when_any
+from jaxsemi.core.kernels.threefry import Packed
 from jaxsemi.core.rewriting.functions import erf_inv, log
 from jaxsemi.core.tracing.arrays import rows_of
 from jaxsemi.core.tracing.internals import step_that_calls
 
-_LANES = 512
-"""How many gamma draws are tried at once."""
-
-Key = tuple[Array, ...]
-"""The two words of some keys."""
+_FEW_LANES, _LANES = 64, 512
+"""How many gamma draws are tried at once. Arrays of any length then share the compiled loops."""
+_OUTSIDE, _REJECTED, _ACCEPTED = np.arange(3, dtype=np.uint32)
+LONGEST_SPAN = 2**19
+"""Up to this, four words times their remainders have an exact sum in float64."""
 
 
 def bits(keys: PRNGKeyArray, *, bit_width: int, shape: Shape) -> Array:
-    first, second = _counted(keys, shape)
+    first, second = threefry.apart(_counted(keys, shape))
     if bit_width == 64:
         return (first.astype(np.uint64) << 32) | second
     return (first ^ second).astype(f"uint{bit_width}")
 
 
 def split(keys: PRNGKeyArray, *, shape: Shape) -> PRNGKeyArray:
-    return threefry.as_keys(_counted(keys, shape))
+    return threefry.as_keys(threefry.apart(_counted(keys, shape)))
 
 
 def fold_in(keys: PRNGKeyArray, data: Array) -> PRNGKeyArray:
-    return threefry.as_keys(_child(threefry.words_of(keys), data))
+    return threefry.fold_in(keys, data)
 
 
-def _counted(keys: PRNGKeyArray, shape: Shape) -> Key:
+def _counted(keys: PRNGKeyArray, shape: Shape) -> Packed:
     """The hashes of 0, 1, 2 and so on, under each key."""
-    count, key = math.prod(shape), threefry.words_of(keys.reshape(-1, 1))
+    count, words = math.prod(shape), jax.random.key_data(keys).reshape(-1, 2)
     if count < 8:  # The longer axis goes last, where it is vectorised.
-        words = (x.T for x in _child((key[0].T, key[1].T), lax.iota(np.uint32, count)[:, None]))
+        found = _child(words, np.arange(count, dtype=np.uint32)[:, None]).T
     else:
-        words = (x[:, :count] for x in _child(key, lax.iota(np.uint32, threefry.padded(count))))
-    return tuple(x.reshape(keys.shape + shape) for x in words)
+        found = _child(words[:, None], range(threefry.padded(count)))[:, :count]
+    return found.reshape(keys.shape + shape)
 
 
-def _child(key: Key, index: Any) -> Key:
+def _child(keys: Array, index: Any) -> Packed:
     """`split(key)[index]`. For 0 these are also the bits of a single draw from the key."""
-    return threefry.hashed(key, np.uint32(0), jnp.asarray(index, np.uint32))
+    index = np.uint32(index) if isinstance(index, int) else index
+    return threefry.hashed(keys, np.uint32(0), index, jnp.asarray)
+
+
+def randint(keys: PRNGKeyArray, *_: Array, low: int, span: int, shape: Shape) -> Array:
+    """In 64 bits: the remainder of four words, where JAX takes three and divides one at a time."""
+    pair = split(keys, shape=(2,))
+    return low + _remainder([_counted(pair[..., i], shape) for i in range(2)], span).astype(int)
+
+
+def _remainder(hashes: list[Packed], span: int) -> Array:
+    @unfused
+    def run(*hashes: Packed) -> Array:
+        words = [word.astype(np.float64) for each in hashes for word in threefry.apart(each)]
+        total = sum(word * pow(2, 96 - 32 * i, span) for i, word in enumerate(words))
+        rest = (total - jnp.floor(total * (1 / span)) * span).astype(np.int32)
+        return jnp.where(rest < 0, rest + span, jnp.where(rest < span, rest, rest - span))
+
+    return run(*(each.ravel() for each in hashes)).reshape(hashes[0].shape)
 
 
 def poisson(body: ClosedJaxpr, *inputs: Array) -> list[Array]:
@@ -75,61 +94,57 @@ def poisson(body: ClosedJaxpr, *inputs: Array) -> list[Array]:
 @partial(jax.jit, static_argnames="log_space")
 def gamma(keys: PRNGKeyArray, a: Array, *, log_space: bool) -> Array:
     """In float64. Each entry has a key of its own, so they can be drawn in any order."""
-    first, second = _counted(keys, a.shape[keys.ndim :])
-    own, shapes = (first.ravel(), second.ravel()), a.ravel()
+    own, shapes = _counted(keys, a.shape[keys.ndim :]).ravel(), a.ravel()
     values = _marsaglia_tsang(own, jnp.where(shapes < 1, shapes + 1, shapes) - 1 / 3)
     values = log(values) if log_space else values
 
     def boosted() -> Array:
         """Gamma(a) is Gamma(a + 1) · U^(1/a)."""
-        level = _uniform(_child(own, 1))
+        level = _uniform(_child(_child(own, 1), 0))
         exponent = jnp.where((shapes < 1) & (level > 0), log(1 - level) / shapes, 0)
         return values + exponent if log_space else values * jnp.exp(exponent)
 
     return when_any(shapes < 1, boosted, values).reshape(a.shape)
 
 
-def _marsaglia_tsang(own: Key, centres: Array) -> Array:
+def _marsaglia_tsang(own: Packed, centres: Array) -> Array:
     """Each lane works through its share of the entries, and moves on when a proposal is accepted.
 
     JAX would propose again for all of them until the last was accepted.
     """
     count = len(centres)
-    lanes = min(_LANES, -(-count // 32))
+    lanes = _LANES if count >= 4 * _LANES else _FEW_LANES
 
     def attempt(state: Any) -> Any:
         place, key, normal_key, values = state
         centre = rows_of(centres, jnp.clip(place, 0, count - 1))
-        levels = _uniform(_child(normal_key, 1)), _uniform(_child(key, 2))
-        normal = 2**0.5 * erf_inv(2 * levels[0] - (1 - 2.0**-53))
-        value, is_outside, is_rejected = _proposal(centre, normal, levels[1], place)
+        hashes = _child(_child(normal_key, 1), 0), _child(_child(key, 2), 0)
+        value, verdict = _proposal(centre, *hashes, place)
         values = values.at[jnp.where(place < 0, count, place)].set(value, mode="drop")
-        place = jnp.where(is_outside | is_rejected, place, jnp.minimum(place + lanes, count))
-        fresh = (rows_of(words, jnp.minimum(place, count - 1)) for words in own)
-        following = _child(_where(is_rejected, key, tuple(fresh)), 0)
-        key = _where(is_outside, key, following)
-        return place, key, _child(_where(is_outside, normal_key, key), ~is_outside), values
+        place = jnp.where(verdict == _ACCEPTED, jnp.minimum(place + lanes, count), place)
+        fresh, is_outside = rows_of(own, jnp.minimum(place, count - 1)), verdict == _OUTSIDE
+        key = jnp.where(is_outside, key, _child(jnp.where(verdict == _REJECTED, key, fresh), 0))
+        normal_key = _child(jnp.where(is_outside, normal_key, key), jnp.minimum(verdict, 1))
+        return place, key, normal_key, values
 
-    unset = (jnp.zeros(lanes, np.uint32),) * 2
-    state = jnp.arange(-lanes, 0, dtype=np.int32), unset, unset, jnp.zeros_like(centres)
+    unset = jnp.zeros(lanes, own.dtype)
+    state = np.arange(-lanes, 0, dtype=np.int32), unset, unset, jnp.zeros_like(centres)
     return lax.while_loop(lambda state: state[0].min() < count, attempt, state)[3]
 
 
 @unfused
-def _proposal(centre: Array, normal: Array, level: Array, place: Array) -> tuple[Array, ...]:
+def _proposal(centre: Array, first: Packed, second: Packed, place: Array) -> tuple[Array, Array]:
+    normal, level = 2**0.5 * erf_inv(2 * _uniform(first) - (1 - 2.0**-53)), _uniform(second)
     root = 1 + normal * jnp.sqrt(1 / (9 * centre))
     square, cube = normal**2, root**3
     is_rejected = (level >= 1 - 0.0331 * square**2) & (
         log(level) >= square / 2 + centre * (1 - cube + log(cube))
     )
-    return centre * cube, (root <= 0) & (place >= 0), is_rejected & (place >= 0)
+    verdict = jnp.where(root <= 0, _OUTSIDE, jnp.where(is_rejected, _REJECTED, _ACCEPTED))
+    return centre * cube, jnp.where(place < 0, _ACCEPTED, verdict)
 
 
-def _uniform(key: Key) -> Array:
-    first, second = _child(key, 0)
+def _uniform(hashes: Packed) -> Array:
+    first, second = threefry.apart(hashes)
     above_one = (first.astype(np.uint64) << 20) | (second >> 12) | np.uint64(0x3FF << 52)
     return lax.bitcast_convert_type(above_one, np.float64) - 1
-
-
-def _where(condition: Array, first: Any, second: Any) -> Key:
-    return jax.tree.map(partial(jnp.where, condition), first, second)

@@ -36,9 +36,9 @@ def without_repeats(jaxpr: Jaxpr, kept_whole: Collection[str]) -> Jaxpr:
         if step.effects:
             identity: Hashable = len(steps)
         else:
-            body = step.params.get(_BODIES.get(step.primitive.name, ""))
+            body = _body(step)
             if body and not body.consts and step.params.get("name") not in kept_whole:
-                return follow(body.jaxpr, inputs)
+                return follow(body.jaxpr, inputs[len(inputs) - len(body.jaxpr.invars) :])
             identity = step.primitive, step.ctx, *map(_key, (*inputs, *step.params.items()))
         if identity not in steps:
             outputs = [Var(variable.aval) for variable in step.outvars]
@@ -47,6 +47,16 @@ def without_repeats(jaxpr: Jaxpr, kept_whole: Collection[str]) -> Jaxpr:
 
     outputs = follow(jaxpr, (*jaxpr.constvars, *jaxpr.invars))
     return jaxpr.replace(eqns=list(steps.values()), outvars=outputs)
+
+
+def _body(step: JaxprEqn) -> Any:
+    """The function that this step applies on a CPU, if that is all it does and may be inlined."""
+    if platforms := step.params.get("branches_platforms"):
+        pairs = zip(platforms, step.params["branches"], strict=True)
+        return next(branch for names, branch in pairs if names is None or "cpu" in names)
+    if (step.ctx.xla_metadata or {}).get("inlineable") is False:
+        return None
+    return step.params.get(_BODIES.get(step.primitive.name, ""))
 
 
 def _key(value: Any) -> Hashable:

@@ -1,13 +1,12 @@
 """Sorting many rows at once by a network, where XLA calls a comparison for each pair."""
 
 from functools import cache, partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Int
+from jaxtyping import Array, Int, Integer
 
 from jaxsemi.core.kernels.fusion import unfused, when_any
 from jaxsemi.core.tracing.arrays import power_of_two, rows_of
@@ -28,8 +27,22 @@ def _sort(dimension: int, num_keys: int, *operands: Array) -> list[Array]:
     moved = [jnp.moveaxis(operand, dimension, -1) for operand in operands]
     tables = [operand.reshape(-1, operand.shape[-1]) for operand in moved]
     for position in reversed(range(num_keys)):
-        tables = _sorted_by(position, tables)
+        tables = _sorted_by(position, tables) if len(tables) > 1 else [_sorted(tables[0])]
     return [jnp.moveaxis(table.reshape(moved[0].shape), -1, dimension) for table in tables]
+
+
+@jax.jit
+def _sorted(values: Array) -> Array:
+    """With nothing carried along, the values are their own keys. Zeros go by their signs."""
+    if not jnp.issubdtype(values.dtype, jnp.floating):
+        return _network(values)
+    whole = np.iinfo(f"int{8 * values.dtype.itemsize}")
+
+    def mirrored(bits: Array) -> Array:
+        return jnp.where(bits < 0, bits ^ whole.max, bits)
+
+    keys = jnp.where(jnp.isnan(values), whole.max, lax.bitcast_convert_type(values, whole.dtype))
+    return lax.bitcast_convert_type(mirrored(_network(mirrored(keys))), values.dtype)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -71,25 +84,26 @@ def _taken(tables: list[Array], places: Array) -> list[Array]:
 
 
 @unfused
-def _network(values: Int[Array, "rows size"]) -> Int[Array, "rows size"]:
+def _network(values: Integer[Array, "rows size"]) -> Integer[Array, "rows size"]:
     """With the rows last, one vector instruction compares for many of them."""
     rows, size = values.shape
-    width = max(16, power_of_two(min(rows, _IN_CACHE // size)))
+    width = max(64 // values.itemsize, power_of_two(min(rows, _IN_CACHE // size)))
     blocks = jnp.pad(values, ((0, -rows % width), (0, 0))).reshape(-1, width, size)
+    stages = _stages(size)
 
     @unfused
-    def two_stages(block: Array, stages: Array) -> Array:
-        for partners in stages:
+    def two_stages(block: Array, first: Array) -> Array:
+        for partners in (rows_of(jnp.asarray(stages), first + i) for i in range(2)):
             others, is_first = rows_of(block, partners), (partners > jnp.arange(size))[:, None]
             block = jnp.where(is_first, jnp.minimum(block, others), jnp.maximum(block, others))
         return block
 
-    def turn(block: Array, stages: Any) -> tuple[Array, None]:
+    def turn(number: Array, block: Array) -> Array:
         """Each half writes the other's input, so that nothing is copied."""
-        return two_stages(two_stages(block, stages[:2]), stages[2:]), None
+        return two_stages(two_stages(block, 4 * number), 4 * number + 2)
 
     def through(block: Array) -> Array:
-        return lax.scan(turn, block.T, _stages(size).reshape(-1, 4, size))[0].T
+        return lax.fori_loop(np.int32(0), np.int32(len(stages) // 4), turn, block.T).T
 
     return lax.map(through, blocks).reshape(-1, size)[:rows]
 

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend.core import JaxprEqn
+from jax.extend.core import JaxprEqn, Literal
 from jaxtyping import Array
 
 from jaxsemi.core.kernels import draws, elementary
@@ -25,7 +25,7 @@ Substitute = Callable[..., Any] | None
 
 SIGN_FREE = "_lstsq", "_pinv"
 """JAX's functions in which the signs of singular vectors cancel."""
-KEPT_WHOLE = *SIGN_FREE, "to_normal", "_poisson", "_poisson_rejection"
+KEPT_WHOLE = *SIGN_FREE, "to_normal", "_poisson", "_poisson_rejection", "_randint"
 """Those that are known by their names."""
 _LARGE = 2048
 """From this many entries, a step is worth a loop of its own."""
@@ -57,6 +57,7 @@ class Step:
         self.inputs, self.is_used, self.caller = inputs, is_used, caller
         self.params, self.result = step.params, step.outvars[0].aval
         self.shape, self.dtype = inputs[0].shape, inputs[0].dtype
+        self.literals = [atom.val for atom in step.invars if isinstance(atom, Literal)]
         self.as_it_is = partial(step.primitive.bind, **step.params)
 
     def apart(self, function: Substitute = None) -> Substitute:
@@ -95,12 +96,16 @@ def _in_float64(function: Callable[..., Any]) -> Callable[[Step], Substitute]:
     return lambda step: step.each(function if step.dtype == np.float64 else None)
 
 
+def _is_threefry(step: Step) -> bool:
+    is_usual = str(step.dtype) == "key<fry>" and jax.threefry_partitionable.value
+    return is_usual and step.result.size < 2**31
+
+
 def _hashing(function: Callable[..., Any]) -> Callable[[Step], Substitute]:
     def rule(step: Step) -> Substitute:
-        is_usual = str(step.dtype) == "key<fry>" and jax.threefry_partitionable.value
         params = {name: x for name, x in step.params.items() if (name, x) not in _NEWER_DEFAULTS}
-        is_usual &= params.keys() <= {"bit_width", "shape", "log_space"}
-        return partial(function, **params) if is_usual and step.result.size < 2**31 else None
+        is_usual = _is_threefry(step) and params.keys() <= {"bit_width", "shape", "log_space"}
+        return partial(function, **params) if is_usual else None
 
     return rule
 
@@ -114,6 +119,18 @@ def _jit(step: Step) -> Substitute:
         return step.each(draws.to_normal)
     if step.params["name"] == "_poisson":
         return partial(sampling.poisson, step.params["jaxpr"])
+    return _randint(step) if step.params["name"] == "_randint" else None
+
+
+def _randint(step: Step) -> Substitute:
+    """For ends that are plain numbers."""
+    if len(step.literals) != 2 or step.result.dtype != np.int64 or not _is_threefry(step):
+        return None
+    (low, high), shape = map(int, step.literals), step.result.shape[len(step.shape) :]
+    # The keys' axes lead, but only their lengths show in what order.
+    is_in_order = step.result.shape == (*dict.fromkeys(step.shape), *shape)
+    if is_in_order and 0 < high - low <= sampling.LONGEST_SPAN:
+        return partial(sampling.randint, low=low, span=high - low, shape=shape)
     return None
 
 
@@ -211,7 +228,6 @@ _RULES: dict[str, Callable[[Step], Substitute]] = {
     "random_fold_in": _hashing(sampling.fold_in),
     "random_gamma": _gamma,
     "jit": _jit,
-    "rem": _if_large(np.uint64, functions.remainder),
     "log": _in_float64(functions.log),
     "log1p": _in_float64(functions.log1p),
     "erf_inv": _in_float64(functions.erf_inv),

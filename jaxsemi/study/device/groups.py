@@ -17,6 +17,7 @@ from jaxsemi.study.device.loop import collect, replication_keys
 from jaxsemi.study.device.trial import Replicable
 
 CPU_CAPACITY = 2048
+"""How many replications a call covers. If they are light, up to 16 times as many."""
 GPU_CAPACITY = 2**17
 COSTLY_BYTES = 2**16
 """A replication with such a footprint takes several microseconds."""
@@ -73,7 +74,9 @@ def _capacity(executor: Executor, groups: list[Group], replications: int) -> int
     batch = max(group.batch for group in groups)
     width = sum(group.trials.width * group.count for group in groups)
     if executor.devices[0].platform == "cpu":
-        wanted = min(CPU_CAPACITY, 2**22 // width)
+        footprint = sum(group.trials.footprint * group.count for group in groups)
+        light = min(2**28 // (footprint + 1), 2**20 // width, 16 * CPU_CAPACITY)
+        wanted = max(min(CPU_CAPACITY, 2**22 // width), light)
     else:
         share = power_of_two(-(-replications // len(executor.devices)))
         wanted = min(share, GPU_CAPACITY, 2**25 // width)

@@ -87,7 +87,8 @@ def _taken(tables: list[Array], places: Array) -> list[Array]:
 def _network(values: Integer[Array, "rows size"]) -> Integer[Array, "rows size"]:
     """With the rows last, one vector instruction compares for many of them."""
     rows, size = values.shape
-    width = max(64 // values.itemsize, power_of_two(min(rows, _IN_CACHE // size)))
+    # A row of one vector would be unrolled, and then not vectorised.
+    width = max(128 // values.itemsize, power_of_two(min(rows, _IN_CACHE // size)))
     blocks = jnp.pad(values, ((0, -rows % width), (0, 0))).reshape(-1, width, size)
     stages = _stages(size)
 

@@ -16,6 +16,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxsemi.core.background import ABANDONED, in_background, interruptibly
 from jaxsemi.core.limits import cores
 from jaxsemi.core.rewriting.rewriter import rewritten
+from jaxsemi.core.tracing.arrays import power_of_two
 from jaxsemi.core.tracing.closure import Signature, arrays_in
 from jaxsemi.core.tracing.internals import precision
 from jaxsemi.core.user.code import blaming_user_code
@@ -77,6 +78,10 @@ class Executor:
     def batch_size(self, footprint: int, replications: int) -> int:
         share = -(-replications // self.lanes(footprint))
         fitting = hardware.batch_size(footprint, share, self.devices[0])
+        if self.has_user_code and self.devices[0].platform == "cpu":
+            # A trace shows its largest array, and plain code keeps many of that size.
+            in_cache = power_of_two(hardware.CPU_BATCH_BYTES // (8 * footprint + 1) + 1)
+            fitting = min(fitting, max(in_cache, 16))
         return self.fixed_batch or fitting
 
     def place(self, arrays: list[Any]) -> list[jax.Array]:

@@ -78,6 +78,21 @@ def test_sorts_are_the_same_to_the_bit(dtype, x64):
     assert_array_equal(ours(jnp.sort, keys, x64=x64, without="sort")[0], np.sort(keys))
 
 
+@pytest.mark.parametrize(("size", "side"), [(37, "right"), slow(1, "left"), slow(64, "left")])
+def test_searches(size, side):
+    values = [*SPECIAL, *RNG.normal(size=9)]
+    table, wanted = np.sort(RNG.choice(values, (64, size))), RNG.choice(values, (64, 64))
+    search = partial(jnp.searchsorted, side=side)
+
+    def searches(table, wanted):
+        return jax.vmap(search)(table, wanted), jax.vmap(partial(search, table[0]))(wanted)
+
+    each, shared = ours(searches, table, wanted, without="scan")
+    assert_array_equal(each, [np.searchsorted(*x, side) for x in zip(table, wanted, strict=True)])
+    assert_array_equal(shared, np.searchsorted(table[0], wanted, side))
+    assert_array_equal(ours(jax.vmap(search, 1), table.T, wanted.T)[0], each)
+
+
 @pytest.mark.slow
 def test_sorts_by_two_keys_and_their_derivatives():
     x, groups = RNG.normal(size=(9, 300)).round(1), RNG.integers(0, 3, (9, 300))

@@ -104,7 +104,7 @@ class _Rewriter:
         is_same = is_same and _same(params.values(), old.params.values())
         new = old if is_same else old.replace(params=params, **ends)
         is_used = [id(variable) in read for variable in old.outvars]
-        if self._substitutes and (quicker := substitute(new, is_used, caller)):
+        if self._substitutes and (quicker := substitute(new, old, is_used, caller)):
             return step_that_calls(quicker, **ends)
         rank = max((getattr(x.aval, "ndim", 0) for x in old.invars), default=0)
         if self._unbatches and old.primitive in LAPACK and rank > 2:

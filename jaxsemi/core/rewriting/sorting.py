@@ -1,4 +1,4 @@
-"""Sorting many rows at once by a network, where XLA calls a comparison for each pair."""
+"""Sorting many rows at once by a network, and searching them. XLA compares a pair at a time."""
 
 from functools import cache, partial
 
@@ -68,7 +68,23 @@ def _sorted_by(position: int, tables: list[Array]) -> list[Array]:
     return when_any(keys[:, 1:] < keys[:, :-1], by_xla, tables)
 
 
-def _as_integers(keys: Array) -> Int[Array, "rows size"]:
+def searchsorted(table: Array, wanted: Array, *, side: str) -> Array:
+    """`jnp.searchsorted` in one row, or in a row for each of the wanted values' first axis."""
+    size, passes = table.shape[-1], jnp.less if side == "left" else jnp.less_equal
+    rows, keys = unfused(lambda *each: [_as_integers(x) for x in each])(table.ravel(), wanted.ravel())
+    starts = jnp.arange(0, len(rows), size, dtype=np.int32).repeat(len(keys) * size // len(rows))
+
+    @unfused
+    def advance(rows: Array, keys: Array, places: Array, step: Array) -> Array:
+        return jnp.where(passes(rows_of(rows, places + step - 1), keys), places + step, places)
+
+    places, left = starts, size + 1
+    while left > 1:  # The answer is one of so many places, from this one on.
+        places, left = advance(rows, keys, places, np.int32(left // 2)), left - left // 2
+    return (places - starts).reshape(wanted.shape)
+
+
+def _as_integers(keys: Array) -> Int[Array, "..."]:
     """In the same order. As in `lax.sort`, the two zeros are equal, and NaN comes last."""
     if not jnp.issubdtype(keys.dtype, jnp.floating):
         return keys.astype(np.int64)

@@ -20,12 +20,13 @@ from jaxsemi.core.kernels import draws, elementary
 from jaxsemi.core.kernels.fusion import unfused
 from jaxsemi.core.rewriting import functions, jacobi, matrices, products, sampling, sorting
 from jaxsemi.core.rewriting.reductions import place_of, running
+from jaxsemi.core.tracing.closure import has_same_steps
 
 Substitute = Callable[..., Any] | None
 
 SIGN_FREE = "_lstsq", "_pinv"
 """JAX's functions in which the signs of singular vectors cancel."""
-KEPT_WHOLE = *SIGN_FREE, "to_normal", "_poisson", "_poisson_rejection", "_randint"
+KEPT_WHOLE = *SIGN_FREE, "to_normal", "_poisson", "_poisson_rejection", "_randint", "searchsorted"
 """Those that are known by their names."""
 _LARGE = 2048
 """From this many entries, a step is worth a loop of its own."""
@@ -34,27 +35,28 @@ _NEWER_DEFAULTS = ("out_sharding", None), ("num_streams", 1)
 _REALS = np.dtype(np.float32), np.dtype(np.float64)
 
 
-def substitute(step: JaxprEqn, is_used: list[bool], caller: str) -> Substitute:
+def substitute(step: JaxprEqn, original: JaxprEqn, is_used: list[bool], caller: str) -> Substitute:
     """A function of the step's inputs, or None to leave it as it is.
 
     Args:
-        step: An equation of a trace.
+        step: An equation of a trace, with any steps inside it substituted already.
+        original: The same as it was traced.
         is_used: For each of its results, whether anything reads it.
         caller: Which of the functions `SIGN_FREE` it lies in, if any.
     """
     rule = _RULES.get(step.primitive.name)
-    inputs: Any = [atom.aval for atom in step.invars]
     sizes = [getattr(atom.aval, "size", 0) for atom in (*step.invars, *step.outvars)]
     if rule is None or not (step.invars and step.outvars and all(sizes)):
         return None
-    return rule(Step(step, inputs, is_used, caller))
+    return rule(Step(step, original, is_used, caller))
 
 
 class Step:
     """What a rule goes by."""
 
-    def __init__(self, step: Any, inputs: Any, is_used: list[bool], caller: str) -> None:
-        self.inputs, self.is_used, self.caller = inputs, is_used, caller
+    def __init__(self, step: Any, original: Any, is_used: list[bool], caller: str) -> None:
+        self.inputs = inputs = [atom.aval for atom in step.invars]
+        self._original, self.is_used, self.caller = original, is_used, caller
         self.params, self.result = step.params, step.outvars[0].aval
         self.shape, self.dtype = inputs[0].shape, inputs[0].dtype
         self.literals = [atom.val for atom in step.invars if isinstance(atom, Literal)]
@@ -84,6 +86,14 @@ class Step:
             return (function or self.as_it_is)(*(x.ravel() if x.ndim else x for x in arrays))
 
         return lambda *arrays: run(*map(jnp.squeeze, arrays)).reshape(shape)
+
+    def is_just(self, function: Callable[..., Any]) -> bool:
+        """Whether this call has the very steps of that one, whose settings it does not show."""
+        try:
+            (call,) = jax.make_jaxpr(function)(*self.inputs).eqns
+        except ValueError:
+            return False
+        return has_same_steps(call.params["jaxpr"].jaxpr, self._original.params["jaxpr"].jaxpr)
 
     @property
     def is_small_stack(self) -> bool:
@@ -119,7 +129,19 @@ def _jit(step: Step) -> Substitute:
         return step.each(draws.to_normal)
     if step.params["name"] == "_poisson":
         return partial(sampling.poisson, step.params["jaxpr"])
-    return _randint(step) if step.params["name"] == "_randint" else None
+    rule = {"_randint": _randint, "searchsorted": _searchsorted}.get(step.params["name"])
+    return rule(step) if rule else None
+
+
+def _searchsorted(step: Step) -> Substitute:
+    is_usual = len(step.inputs) == 2 and step.dtype == step.inputs[1].dtype == np.float64
+    if not (is_usual and _LARGE <= step.result.size < 2**31 and step.inputs[0].size < 2**31):
+        return None
+    for side in "left", "right":
+        theirs = partial(jnp.searchsorted, side=side)
+        if len(step.shape) < 3 and step.is_just(jax.vmap(theirs, (0 if step.shape[1:] else None, 0))):
+            return partial(sorting.searchsorted, side=side)
+    return None
 
 
 def _randint(step: Step) -> Substitute:

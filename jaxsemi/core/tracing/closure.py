@@ -152,6 +152,11 @@ def _on_host(array: Any) -> np.ndarray:
     return np.asarray(array)
 
 
+def has_same_steps(first: Jaxpr, second: Jaxpr) -> bool:
+    """Apart from work that leads to no result."""
+    return len({_jaxpr_digest(pruned(each, each.outvars)) for each in (first, second)}) == 1
+
+
 def _jaxpr_digest(closed: Any) -> str:
     if closed not in _digests:
         jaxpr, constants = getattr(closed, "jaxpr", closed), getattr(closed, "consts", ())

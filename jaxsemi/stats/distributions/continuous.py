@@ -86,7 +86,9 @@ class Normal(Symmetric):
 
     _draw = staticmethod(draws.normal)
     _log_density = staticmethod(densities.norm.logpdf)
-    _cdf = staticmethod(special.ndtr)
+
+    def _cdf(self, z: Array) -> Array:
+        return special.erfc(-z / math.sqrt(2)) / 2
 
     def _ppf(self, q: ArrayLike) -> Array:
         return special.ndtri(jnp.asarray(q))

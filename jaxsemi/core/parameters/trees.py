@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsemi.core.errors import InputError
-from jaxsemi.core.tracing.closure import digest_of
+from jaxsemi.core.tracing.digests import digest_of
 from jaxsemi.core.user.code import user_file
 
 Tree = Annotated[Any, "a pytree of arrays, or the .npz file of its weights"]

@@ -57,6 +57,12 @@ def _child(keys: Array, index: Any) -> Packed:
     return threefry.hashed(keys, np.uint32(0), index, jnp.asarray)
 
 
+def _descendant(keys: Packed, path: list[Any]) -> Packed:
+    """In a loop, since each copy of the hash is slow to compile."""
+    indices = np.array(path, np.uint32)
+    return lax.scan(lambda keys, index: (_child(keys, index), None), keys, indices)[0]
+
+
 def randint(keys: PRNGKeyArray, *_: Array, low: int, span: int, shape: Shape) -> Array:
     """In 64 bits: the remainder of four words, where JAX takes three and divides one at a time."""
     pair = split(keys, shape=(2,))
@@ -100,7 +106,7 @@ def gamma(keys: PRNGKeyArray, a: Array, *, log_space: bool) -> Array:
 
     def boosted() -> Array:
         """Gamma(a) is Gamma(a + 1) · U^(1/a)."""
-        level = _uniform(_child(_child(own, 1), 0))
+        level = _uniform(_descendant(own, [1, 0]))
         exponent = jnp.where((shapes < 1) & (level > 0), log(1 - level) / shapes, 0)
         return values + exponent if log_space else values * jnp.exp(exponent)
 
@@ -118,8 +124,8 @@ def _marsaglia_tsang(own: Packed, centres: Array) -> Array:
     def attempt(state: Any) -> Any:
         place, key, normal_key, values = state
         centre = rows_of(centres, jnp.clip(place, 0, count - 1))
-        hashes = _child(_child(normal_key, 1), 0), _child(_child(key, 2), 0)
-        value, verdict = _proposal(centre, *hashes, place)
+        hashes = _descendant(jnp.stack([normal_key, key]), [[[1], [2]], [[0], [0]]])
+        value, verdict = _proposal(centre, hashes, place)
         values = values.at[jnp.where(place < 0, count, place)].set(value, mode="drop")
         place = jnp.where(verdict == _ACCEPTED, jnp.minimum(place + lanes, count), place)
         fresh, is_outside = rows_of(own, jnp.minimum(place, count - 1)), verdict == _OUTSIDE
@@ -133,8 +139,8 @@ def _marsaglia_tsang(own: Packed, centres: Array) -> Array:
 
 
 @unfused
-def _proposal(centre: Array, first: Packed, second: Packed, place: Array) -> tuple[Array, Array]:
-    normal, level = 2**0.5 * erf_inv(2 * _uniform(first) - (1 - 2.0**-53)), _uniform(second)
+def _proposal(centre: Array, hashes: Packed, place: Array) -> tuple[Array, Array]:
+    normal, level = 2**0.5 * erf_inv(2 * _uniform(hashes[0]) - (1 - 2.0**-53)), _uniform(hashes[1])
     root = 1 + normal * jnp.sqrt(1 / (9 * centre))
     square, cube = normal**2, root**3
     is_rejected = (level >= 1 - 0.0331 * square**2) & (

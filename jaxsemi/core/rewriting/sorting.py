@@ -1,6 +1,7 @@
 """Sorting many rows at once by a network, and searching them. XLA compares a pair at a time."""
 
 from functools import cache, partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -71,11 +72,13 @@ def _sorted_by(position: int, tables: list[Array]) -> list[Array]:
 def searchsorted(table: Array, wanted: Array, *, side: str) -> Array:
     """`jnp.searchsorted` in one row, or in a row for each of the wanted values' first axis."""
     size, passes = table.shape[-1], jnp.less if side == "left" else jnp.less_equal
-    rows, keys = unfused(lambda *each: [_as_integers(x) for x in each])(table.ravel(), wanted.ravel())
+    rows, keys = unfused(lambda *each: [_as_integers(x) for x in each])(
+        table.ravel(), wanted.ravel()
+    )
     starts = jnp.arange(0, len(rows), size, dtype=np.int32).repeat(len(keys) * size // len(rows))
 
     @unfused
-    def advance(rows: Array, keys: Array, places: Array, step: Array) -> Array:
+    def advance(rows: Array, keys: Array, places: Array, step: Any) -> Array:
         return jnp.where(passes(rows_of(rows, places + step - 1), keys), places + step, places)
 
     places, left = starts, size + 1

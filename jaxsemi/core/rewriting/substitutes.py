@@ -20,7 +20,7 @@ from jaxsemi.core.kernels import draws, elementary
 from jaxsemi.core.kernels.fusion import unfused
 from jaxsemi.core.rewriting import functions, jacobi, matrices, products, sampling, sorting
 from jaxsemi.core.rewriting.reductions import place_of, running
-from jaxsemi.core.tracing.closure import has_same_steps
+from jaxsemi.core.tracing.digests import has_same_steps
 
 Substitute = Callable[..., Any] | None
 
@@ -139,7 +139,9 @@ def _searchsorted(step: Step) -> Substitute:
         return None
     for side in "left", "right":
         theirs = partial(jnp.searchsorted, side=side)
-        if len(step.shape) < 3 and step.is_just(jax.vmap(theirs, (0 if step.shape[1:] else None, 0))):
+        if len(step.shape) < 3 and step.is_just(
+            jax.vmap(theirs, (0 if step.shape[1:] else None, 0))
+        ):
             return partial(sorting.searchsorted, side=side)
     return None
 

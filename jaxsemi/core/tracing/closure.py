@@ -1,23 +1,18 @@
 """A function known by what it computes: its trace, with the values that it read."""
 
-import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import equinox as eqx
 import jax
 import numpy as np
-from jax.extend.core import Jaxpr, Literal, jaxprs_in_params
+from jax.extend.core import Jaxpr
 
+from jaxsemi.core.tracing.digests import digest_of, jaxpr_digest
 from jaxsemi.core.tracing.internals import afresh, opened, precision, pruned
-
-INCOMPARABLE = "?"
-"""Starts the digest of a trace that calls plain Python, and so does not show what it computes."""
-_digests = WeakKeyDictionary[Any, str]()
 
 
 class Signature(NamedTuple):
@@ -56,7 +51,7 @@ class Trace:
 
     @classmethod
     def of(cls, jaxpr: Jaxpr, result: Signature) -> "Trace":
-        return cls(jaxpr, result, _jaxpr_digest(jaxpr))
+        return cls(jaxpr, result, jaxpr_digest(jaxpr))
 
 
 class Closure(eqx.Module):
@@ -124,68 +119,6 @@ def _part(
     return Trace.of(jaxpr.replace(invars=inputs), result), kept
 
 
-_aval_text = lru_cache(maxsize=1024)(str)
-
-
 def _shape(array: Any) -> jax.ShapeDtypeStruct:
     dtype = jax.dtypes.canonicalize_dtype(array.dtype, allow_extended_dtype=True)
     return jax.ShapeDtypeStruct(array.shape, dtype)
-
-
-def digest_of(tokens: Iterable[Any]) -> str:
-    """Of some texts and arrays."""
-    digest, mark = hashlib.sha256(), ""
-    for token in tokens:
-        if isinstance(token, str):
-            mark = INCOMPARABLE if token.startswith(INCOMPARABLE) else mark
-            digest.update(f"{token}\0".encode())
-        else:
-            array = _on_host(token)
-            digest.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
-    return mark + digest.hexdigest()[:32]
-
-
-def _on_host(array: Any) -> np.ndarray:
-    if isinstance(array, jax.Array) and jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key):
-        with jax.core.eval_context():  # Inside a trace, even a fixed key's words would be traced.
-            array = jax.random.key_data(array)
-    return np.asarray(array)
-
-
-def has_same_steps(first: Jaxpr, second: Jaxpr) -> bool:
-    """Apart from work that leads to no result."""
-    return len({_jaxpr_digest(pruned(each, each.outvars)) for each in (first, second)}) == 1
-
-
-def _jaxpr_digest(closed: Any) -> str:
-    if closed not in _digests:
-        jaxpr, constants = getattr(closed, "jaxpr", closed), getattr(closed, "consts", ())
-        _digests[closed] = digest_of([*constants, *_tokens(jaxpr)])
-    return _digests[closed]
-
-
-def _tokens(jaxpr: Jaxpr) -> Iterator[Any]:
-    """The steps, with variables numbered, and without the names and places of functions."""
-    numbers: dict[Any, int] = {}
-
-    def atoms(variables: Iterable[Any]) -> Iterator[Any]:
-        for atom in variables:
-            yield _aval_text(atom.aval)
-            is_literal = isinstance(atom, Literal)
-            yield atom.val if is_literal else str(numbers.setdefault(atom, len(numbers)))
-
-    yield from atoms([*jaxpr.constvars, *jaxpr.invars])
-    for equation in jaxpr.eqns:
-        yield f"{equation.primitive.name} {equation.ctx}"
-        yield from atoms([*equation.invars, *equation.outvars])
-        # Beside a body, which says what is computed, a function is only a rule to transform it.
-        has_body = any(True for _ in jaxprs_in_params(equation.params))
-        for name, value in sorted(equation.params.items()):
-            if has_body and any(True for _ in jaxprs_in_params({name: value})):
-                bodies = filter(None, value) if isinstance(value, tuple) else [value]
-                yield from map(_jaxpr_digest, bodies)
-            elif callable(getattr(value, "call_wrapped", value)) and not isinstance(value, type):
-                yield "" if has_body else f"{INCOMPARABLE}{id(value)}"
-            elif not (has_body and name == "name"):
-                yield value if isinstance(value, np.ndarray) else f"{name}={value}"
-    yield from atoms(jaxpr.outvars)

@@ -8,7 +8,8 @@ from typing import Any
 import equinox as eqx
 
 from jaxsemi.core.tracing.arrays import is_traced
-from jaxsemi.core.tracing.closure import INCOMPARABLE, Closure
+from jaxsemi.core.tracing.closure import Closure
+from jaxsemi.core.tracing.digests import INCOMPARABLE
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ import numpy as np
 
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.tracing.arrays import is_traced
-from jaxsemi.core.tracing.closure import INCOMPARABLE, Closure, digest_of
+from jaxsemi.core.tracing.closure import Closure
+from jaxsemi.core.tracing.digests import INCOMPARABLE, digest_of
 from jaxsemi.core.user.code import blaming_user_code, is_user_module, user_frames
 from jaxsemi.core.user.indices import refuse_outside_bounds
 

@@ -12,6 +12,7 @@ from jaxtyping import Array
 from jaxsemi.core.errors import InputError
 from jaxsemi.core.tracing.arrays import ArrayLike, matmul
 from jaxsemi.core.tracing.closure import Closure
+from jaxsemi.core.tracing.internals import kernel
 from jaxsemi.core.user.code import call_for_user
 from jaxsemi.stats import inputs
 from jaxsemi.stats.fits.algebra import ROUNDINGS, gram, inverse_root, sandwich
@@ -110,7 +111,7 @@ def _traced(function: Terms, start: ArrayLike, is_equation: bool) -> tuple[Closu
     return Closure.of(terms, start.ravel(), fresh=False), start.ravel()
 
 
-@partial(jax.jit, static_argnums=(2, 3))
+@partial(kernel, static=["sign", "is_robust"])
 def _minimum(terms: Closure, start: Array, sign: int, is_robust: bool) -> Any:
     params, found = solve(Partial(partial(_propose_minimum, sign), terms), start)
     value, slopes, hessian = _expansion(sign, terms, params)
@@ -136,7 +137,7 @@ def _propose_minimum(sign: int, terms: Closure, at: Array) -> Proposal:
     return downhill(at, value, slopes.sum(axis=1), hessian, jnp.sum(slopes**2, axis=1))
 
 
-@jax.jit
+@kernel
 def _root(terms: Closure, start: Array) -> Any:
     scales = jax.lax.stop_gradient(jnp.sum(terms(start) ** 2, axis=0))
     params, found = solve(Partial(_propose_root, terms, scales + (scales == 0)), start)

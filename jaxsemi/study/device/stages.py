@@ -15,7 +15,8 @@ from jax.extend.core import Jaxpr, Var
 from jaxtyping import Array
 
 from jaxsemi.core.tracing.arrays import ArrayLike, power_of_two
-from jaxsemi.core.tracing.closure import INCOMPARABLE, Closure, Signature, Trace
+from jaxsemi.core.tracing.closure import Closure, Signature, Trace
+from jaxsemi.core.tracing.digests import INCOMPARABLE
 from jaxsemi.core.tracing.internals import pruned
 from jaxsemi.study.device.executor import Code, Executor, Request
 from jaxsemi.study.device.groups import CPU_CAPACITY

@@ -16,7 +16,8 @@ from uuid import uuid4
 import jax
 
 from jaxsemi.core.files import replacing
-from jaxsemi.core.tracing.closure import Signature, digest_of
+from jaxsemi.core.tracing.closure import Signature
+from jaxsemi.core.tracing.digests import digest_of
 from jaxsemi.core.user.code import PACKAGE
 from jaxsemi.study.device.devices import backend_name
 

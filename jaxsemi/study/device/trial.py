@@ -24,7 +24,8 @@ from jaxsemi.core.protocols import Simulation
 from jaxsemi.core.scores import Measures, as_columns, loss_among, measures_of, with_failure
 from jaxsemi.core.tracing.array_api import require_real
 from jaxsemi.core.tracing.arrays import ArrayLike, collecting_refusals, is_traced, on_host
-from jaxsemi.core.tracing.closure import Closure, Signature, Trace, arrays_in, digest_of
+from jaxsemi.core.tracing.closure import Closure, Signature, Trace, arrays_in
+from jaxsemi.core.tracing.digests import digest_of
 from jaxsemi.core.user.code import blaming_user_code, is_user_defined
 from jaxsemi.core.user.keys import refuse_reuse
 from jaxsemi.core.user.supplied import supplying

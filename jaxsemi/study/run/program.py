@@ -9,7 +9,8 @@ import numpy as np
 
 from jaxsemi.core.errors import at_key
 from jaxsemi.core.tracing.arrays import noting_buckets, padding_to
-from jaxsemi.core.tracing.closure import INCOMPARABLE, Closure, Signature
+from jaxsemi.core.tracing.closure import Closure, Signature
+from jaxsemi.core.tracing.digests import INCOMPARABLE
 from jaxsemi.core.tracing.internals import precision
 from jaxsemi.results.samples import Arm, Samples
 from jaxsemi.study.derivatives.rows import with_slopes

@@ -8,7 +8,8 @@ often the period's standard error and the bands hold the truth.
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from numpy.random import Generator
@@ -20,9 +21,11 @@ RANGE = 0.2, 100.0
 TERMS = 1, 3, 6
 
 
-def stars(shape: str, count: int) -> Iterator[Star]:
+@cache
+def searches(shape: str, count: int) -> list[tuple[Star, js.PeriodSearch]]:
     rng = np.random.default_rng([2, list(STARS).index(shape)])
-    return (nightly_star(rng, STARS[shape]) for _ in range(count))
+    stars = (nightly_star(rng, STARS[shape]) for _ in range(count))
+    return [(one, js.find_period(one.days, one.values, RANGE, sigma=one.errors)) for one in stars]
 
 
 def is_right(period: float, star: Star) -> bool:
@@ -36,8 +39,7 @@ def recovery(count: int) -> None:
     print(f"| misses in {count} | jaxsemi | {peers} | claimed, and wrong |\n|---|" + "--:|" * 5)
     for shape in STARS:
         misses = np.zeros(2 + len(TERMS), int)
-        for star in stars(shape, count):
-            search = js.find_period(star.days, star.values, RANGE, sigma=star.errors)
+        for star, search in searches(shape, count):
             theirs = [lomb_scargle.screened_period(star, RANGE, terms) for terms in TERMS]
             wrong = [not is_right(period, star) for period in (search.estimate, *theirs)]
             misses += [*wrong, wrong[0] and search.found]
@@ -60,8 +62,7 @@ def coverage(count: int) -> None:
     print("|---|--:|--:|--:|")
     for shape in STARS:
         held = []
-        for star in stars(shape, count):
-            search = js.find_period(star.days, star.values, RANGE, sigma=star.errors)
+        for star, search in searches(shape, count):
             if search.found and is_right(search.estimate, star):
                 fit = js.fit_periodic(star.days, star.values, search, sigma=star.errors)
                 row = [abs(search.estimate - star.period) < 1.96 * search.standard_error]
@@ -74,8 +75,9 @@ def coverage(count: int) -> None:
 
 
 def main(count: int = 200) -> None:
-    for table in (recovery, false_alarms, coverage):
-        table(count)
+    recovery(count)
+    false_alarms(count // 5)
+    coverage(count)
 
 
 if __name__ == "__main__":

@@ -110,7 +110,8 @@ class ResidualChecks(NamedTuple):
         shown = np.abs(errors) > 4
         shown[:: 1 + len(shown) // _MOST_POINTS] = True
         in_time.axhline(0, color="0.7", linewidth=0.8)
-        in_time.plot(times[shown], errors[shown], ".", color="0.45", markersize=2.5, mew=0)
+        size = np.clip(80 / len(errors) ** 0.5, 2.5, 6)
+        in_time.plot(times[shown], errors[shown], ".", color="0.45", markersize=size, mew=0)
         stretch = _equal_groups(np.arange(len(errors)), min(len(errors) // 20, 30))
         spreads = np.sqrt(np.bincount(stretch, errors**2) / np.bincount(stretch))
         edges = np.append(np.flatnonzero(np.diff(stretch, prepend=-1)), len(errors) - 1)

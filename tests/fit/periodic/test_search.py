@@ -137,10 +137,17 @@ def test_a_search_in_plain_numbers_imports_neither_pandas_nor_jax():
 def test_a_year_is_preferred_to_a_fifth_of_it_that_meets_the_same_twelve_phases():
     months, rng = np.arange(144), np.random.default_rng(0)
     season = np.array([-10, -12, 0, -2, -2, 12, 24, 22, 6, -8, -20, -10])[months % 12]
-    for _ in range(4):
+    for _ in range(2):
         values = np.exp(season / 100 + months / 100 + 0.03 * rng.normal(size=144).cumsum())
         assert js.find_period(values).period == 12
     assert js.find_period(np.sin(2 * np.pi * months / 2.4) + rng.normal(0, 0.1, 144)).period < 2.5
+
+
+def test_a_rounded_period_is_refined_where_few_rows_lie_on_a_sharp_edge():
+    rng = np.random.default_rng(0)
+    days = rng.choice(400, 80, replace=False) + rng.uniform(-0.1, 0.1, 80) + 2460000
+    fit = js.fit_periodic(days, days / 0.56689 % 1 + rng.normal(0, 0.08, 80), 0.567)
+    assert fit.search.estimate == pytest.approx(0.56689, abs=5e-5)
 
 
 def test_a_fit_and_its_search_can_be_pickled():

@@ -17,6 +17,7 @@ from jaxsemi.series.series import TimeSeries
 _WIDEST = 0.06
 """The last digit of 1 or of 0.6 is too wide a licence."""
 _FALSE_ALARM = 1e-3
+_SHORT = 2000
 
 
 def refined(series: TimeSeries, period: Period, fit: ScaledFit) -> PeriodSearch | None:
@@ -49,9 +50,13 @@ def _in_doubt(fit: ScaledFit, calendar: bool) -> bool:
     """A slight error shows as a drift of phase, and a large one leaves little of the curve.
 
     A search costs ten fits or more. A period such as 24 is seldom wrong, so it is doubted less.
+    Any other is always checked in a short series, where the few rows on a sharp edge that would
+    show the drift pass for spikes.
     """
     if np.count_nonzero(np.diff(fit.sampling.elapsed)) < 10:
         return False
+    if not calendar and len(fit.sampling.cycles) <= _SHORT:
+        return True
     timing, smooth = Timing.of(fit.sampling, fit.smooth), fit.smooth
     score = abs(timing.step) / max(timing.error, calendar * timing.sandwich_error, 1e-300)
     slight = is_slight(abs(timing.step) * fit.sampling.span, score**2 / 2, len(smooth.errors))

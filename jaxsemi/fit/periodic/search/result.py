@@ -155,6 +155,8 @@ class PeriodSearch:
         return save_fit(folder, record, tables, self.plot(), self.series.source)
 
     def draw(self, axes: "Axes") -> None:
+        from matplotlib.ticker import LogLocator
+
         periods, evidence = self.scan
         axes.plot(periods, evidence, color="0.35", linewidth=0.7)
         marks: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
@@ -164,7 +166,10 @@ class PeriodSearch:
         axes.margins(x=0, y=0.12)
         if self.limits[1] > 5 * self.limits[0]:
             axes.set_xscale("log")
+            decades = np.log10(self.limits[1] / self.limits[0])
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 3 else (1,)))
             axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter("")
         axes.set_title("Periodogram (blue: the best; grey: its rivals)", loc="left", y=1)
         axes.set_xlabel(f"period, {self.unit}" if self.unit else "period")
         axes.set_ylabel("log evidence")

@@ -31,11 +31,8 @@ def as_series(times: Any, values: Any = None, *, sigma: Any = None, tz: Any = No
         values = times.squeeze("columns") if hasattr(times, "columns") else times
         times = _index(values)
     index = _index(times) if _index(values) is None else _index(values)
-    times, sigma, numbers = (
-        _aligned(times, index),
-        _aligned(sigma, index),
-        _floats(values, "values"),
-    )
+    times, sigma = _aligned(times, index), _aligned(sigma, index)
+    numbers = _floats(values, "values")
     positions, doubts = np.arange(len(numbers)), []
     when = Times.of(positions if times is None else times).in_zone(tz)
     if len(when) != len(numbers):

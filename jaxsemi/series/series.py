@@ -21,13 +21,9 @@ class TimeSeries:
 
     `read_series` makes one, and `fit_periodic` and `fit_ar` take it.
 
-    >>> import pandas as pd, tempfile, jaxsemi as js
-    >>> table = pd.DataFrame({"year": [2001, 2002, 2003], "sales": [5.5, 7.0, 6.5]})
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     table.to_csv(f"{folder}/shop.csv", index=False)
-    ...     series = js.read_series(f"{folder}/shop.csv", "sales", time="year")
-    >>> series.value_name, series.rows.tolist()
-    ('sales', [2, 3, 4])
+    >>> import numpy as np, jaxsemi as js
+    >>> js.fit_periodic(np.arange(48), np.tile([5.5, 7.0, 6.5, 4.0], 12), 4).series.values[:2]
+    array([5.5, 7. ])
     """
 
     times: Times
@@ -114,9 +110,7 @@ class TimeSeries:
                 f"nothing to fit; check that {self.value_name!r} is the right column"
             )
         if not 1e-140 < spread < 1e140:
-            raise InputError(
-                f"the values span {spread:.3g}, too far from 1 to square; rescale them"
-            )
+            raise InputError(f"the values span {spread:.3g}, which cannot be squared; rescale them")
 
     def tidied(self) -> Self:
         """Without its incomplete rows, and sorted. Equal times are sorted by value."""

@@ -54,7 +54,7 @@ def evenly_spaced(series: TimeSeries) -> tuple[TimeSeries, Spacing]:
     >>> spacing.name, spacing.linked
     ('1 month', array([ True,  True, False]))
     """
-    series = _without_copies(series)
+    series = _one_for_each_time(series)
     series.require(2)
     spacing = usual_spacing(series.times)
     steps, name = spacing.steps, series.times.name
@@ -66,8 +66,7 @@ def evenly_spaced(series: TimeSeries) -> tuple[TimeSeries, Spacing]:
             f"{astray.mean():.0%} of the steps are no multiple of it, as from {name(first)} to "
             f"{name(first + 1)}; resample the series, or take the rows as even with --time none"
         )
-    gaps = np.flatnonzero(~spacing.linked)
-    if not len(gaps):
+    if not len(gaps := np.flatnonzero(~spacing.linked)):
         return series.noting(f"The step is {spacing.name}, with none missing."), spacing
     longest = gaps[steps[gaps].argmax()]
     note = (
@@ -93,7 +92,7 @@ def usual_spacing(times: Times) -> Spacing:
     return max(filter(None, ways), key=lambda way: way.linked.sum())
 
 
-def _without_copies(series: TimeSeries) -> TimeSeries:
+def _one_for_each_time(series: TimeSeries) -> TimeSeries:
     times, repeats = series.times, series.repeats
     if (differ := repeats & ~series.copies).any():
         first = int(differ.argmax())

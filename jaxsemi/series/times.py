@@ -96,8 +96,7 @@ class Times:
         if self.zone is not None:
             return self.of(self.instants.tz_convert(zone))
         instants = self.clock.tz_localize(zone, ambiguous=self._first_pass(), nonexistent="NaT")
-        skipped = np.flatnonzero(instants.isna() & self.clock.notna())
-        if len(skipped):
+        if len(skipped := np.flatnonzero(instants.isna() & self.clock.notna())):
             raise InputError(
                 f"{self.name(skipped[0])} does not exist in {zone}, where the clocks went forward; "
                 "if these times ignore daylight saving, drop --tz"
@@ -117,6 +116,5 @@ def _find_zone(name: str) -> tzinfo:
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        places = [zone for zone in available_timezones() if name.lower() in zone.lower()]
-        examples = sorted(places)[:3] or ["UTC", "Europe/Berlin", "America/New_York"]
-        raise unknown("time zone", name, examples) from None
+        near = sorted(zone for zone in available_timezones() if name.lower() in zone.lower())[:3]
+        raise unknown("time zone", name, near or ["UTC", "Europe/Berlin", "Asia/Tokyo"]) from None

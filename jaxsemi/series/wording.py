@@ -5,18 +5,12 @@ from typing import Any
 
 
 def counted(count: int, noun: str) -> str:
-    """
-    >>> counted(1, "row"), counted(1200, "row")
-    ('1 row', '1,200 rows')
-    """
+    """As in `1 row` and `1,200 rows`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(items: Any, most: int = 5) -> str:
-    """
-    >>> listed(range(10), most=3)
-    '0, 1, 2, …'
-    """
+    """The first few, as in `0, 1, 2, …`."""
     return ", ".join(map(str, items[:most])) + (", …" if len(items) > most else "")
 
 

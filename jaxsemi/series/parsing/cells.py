@@ -75,8 +75,7 @@ def present(cells: pd.Series, codes: tuple[str, ...] = ()) -> pd.Series:
     cells = cells.astype("str").str.strip()
     if cells.str.len().min() > max(map(len, markers := [*MISSING, *codes])):  # As timestamps are.
         return cells
-    missing = cells.isin(markers)
-    return cells.mask(missing) if missing.any() else cells
+    return cells.mask(missing) if (missing := cells.isin(markers)).any() else cells
 
 
 def cast(text: pd.Series, kind: pa.DataType) -> np.ndarray | None:

@@ -39,8 +39,7 @@ def read_text(data: bytes, wanted: Sequence[str], tabs: bool = False) -> Table:
     cells = _read_cells(dialect.prepare(body), dialect, width, start + 1)
     names = (*(" ".join(name.split()) for name in header), *[""] * (width - len(header)))
     notes = [f"Skipped {counted(comments, 'comment line')}."] if comments else []
-    table = Table(names, cells, dialect.form, (*notes, *_skipped(head)), dialect.separator)
-    return table.trimmed()
+    return Table(names, cells, dialect.form, (*notes, *_skipped(head)), dialect.separator).trimmed()
 
 
 def _skipped(head: Head) -> Iterator[str]:

@@ -100,8 +100,7 @@ def _undotted(values: np.ndarray) -> np.ndarray:
 
 def _compact_dates(values: np.ndarray, cells: pd.Series) -> pd.DatetimeIndex | None:
     """Whole numbers such as 20240131, if all are dates. As numbers they would jump each month."""
-    given = values[np.isfinite(values)]
-    if not len(given) or (given % 1).any():
+    if not len(given := values[np.isfinite(values)]) or (given % 1).any():
         return None
     digits = len(f"{given[0]:.0f}")
     years, rest = np.divmod(values, 10.0 ** max(digits - 4, 0))

@@ -106,6 +106,8 @@ class PeriodicFindings:
         smooth = self.solution.smooth
         ratio, time = smooth.residuals.shape
         white = self.solution.unit * smooth.variance**0.5
+        if smooth.filtered:  # A long tail throws the likelihood's scale far out.
+            white = self.solution.unit * smooth.errors.std() / (1 + ratio) ** 0.5
         spreads = (float(white * share**0.5) for share in (1 + ratio, ratio, 1))
         return FittedNoise._make([*spreads, time if ratio else 0.0])
 

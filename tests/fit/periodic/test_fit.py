@@ -116,6 +116,7 @@ def test_the_mean_of_skewed_values_is_kept_where_rows_crowd_at_the_high_ones():
     seen = rng.random(9600) < values / 10
     fit = js.fit_periodic(cycles[seen], values[seen], 1)
     assert fit.fitted["fitted"].mean() == pytest.approx(values[seen].mean(), rel=0.01)
+    assert fit.noise.total == pytest.approx(fit.fitted["residual"].std(), rel=0.05)
 
 
 def test_the_summary_says_that_the_noise_leaves_out_jumps():

@@ -48,6 +48,12 @@ def test_intervals_hold_new_observations_of_short_skewed_series():
     assert abs(mean - 0.95) < TOLERANCE * mcse < 0.09
 
 
+def test_counts_get_no_negative_limit():
+    hours, rng = np.arange(480), np.random.default_rng(0)
+    counts = np.rint(20 + 18 * np.sin(2 * np.pi * hours / 24) + rng.normal(0, 4, 480)).clip(0)
+    assert js.fit_periodic(hours, counts, 24).forecast(24)["lower"].min() == 0
+
+
 def test_a_shape_that_drifts_is_followed():
     """Each month's own level is a random walk, so last year is the best forecast."""
     rng, gaps = np.random.default_rng(0), []

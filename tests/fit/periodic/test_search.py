@@ -107,6 +107,14 @@ def test_a_calendar_period_is_preferred(weekend, period):
     assert (fit.search.period, fit.period.text, fit.search.calendar) == (period, period, True)
 
 
+@pytest.mark.parametrize("limits", [None, "2d..10d"])
+def test_a_week_is_found_in_one_month_and_where_the_range_leaves_out_the_day(limits):
+    times = pd.date_range("2024-03-01", periods=24 * 31, freq="h")
+    daily = SHAPES["fast rise"]((times.hour.to_numpy() - 2 * (times.day_of_week > 4)) / 24 % 1)
+    values = daily + np.random.default_rng(0).normal(0, 0.2, len(times))
+    assert js.find_period(times, values, limits).period == "1w"
+
+
 def test_a_tide_is_not_taken_for_a_calendar_period():
     hours = np.arange(1000)
     values = np.sin(2 * np.pi * hours / 24.84) + np.random.default_rng(0).normal(0, 0.3, 1000)

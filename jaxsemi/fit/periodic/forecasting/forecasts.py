@@ -45,9 +45,10 @@ def forecast(fit: PeriodicFindings, horizon: int, level: float) -> pd.DataFrame:
             carried, reach = _at_uneven_times(solution, errors, spikes, cycles, level)
             centre, band = solution(cycles) + carried, fit.margins(cycles)
     below, above = np.hypot(reach, np.hypot(band, doubt) * ndtri((1 + level) / 2) / ndtri(0.975))
-    if solution.smooth.filtered and fit.series.values.min() >= 0:  # Counts, flows and durations.
-        centre = np.maximum(centre, 0)
-        below = np.minimum(below, centre)
+    values, skewed = fit.series.values, solution.smooth.filtered is not None
+    if values.min() >= 0 and (skewed or not (values % 1).any()):  # Flows, durations and counts.
+        centre = np.maximum(centre, 0) if skewed else centre
+        below = np.where(centre < 0, below, np.minimum(below, centre))
     columns = {"forecast": centre, "lower": centre - below, "upper": centre + above}
     return forecast_table(columns, times, fit.series)
 

@@ -20,9 +20,6 @@ _ROWS_TIMES_CANDIDATES = 8000
 _FINALISTS = 8
 _FAVOURED = 0.2
 _FEW_CYCLES = 6
-_LONGEST_MULTIPLE = 7
-_RECURRENCE = 8
-"""The standard errors by which long cycles must agree, for a multiple to be the period."""
 
 
 class Ranking(NamedTuple):
@@ -132,22 +129,6 @@ def _finalists(
     for step in (0.05, 0.025, 0.012):
         peaks = peaks.climbed(evidence, step, limits)
     return peaks.best(len(peaks.heights), SAME_PEAK).summits(evidence, 0.008, limits)
-
-
-def recurring_multiple(fit: ScaledFit, most: float) -> int:
-    """The number of cycles after which the residuals clearly repeat, as weekends do; or 1.
-
-    Such a period needs more harmonics than the search gives to any.
-    """
-    rows = fit.sampling
-    whitened = fit.smooth.noise(rows).whiten(fit.smooth.errors)
-    scores = {1: float(_RECURRENCE)}
-    for multiple in range(2, int(min(most, _LONGEST_MULTIPLE)) + 1):
-        longer = Sampling(Observations(rows.cycles / multiple, rows.elapsed, whitened))
-        new = np.arange(1, 4 * multiple + 1) % multiple > 0
-        products, variances = longer.recurrence(whitened, len(new))
-        scores[multiple] = products[new].sum() / np.sqrt(variances[new].sum())
-    return max(scores, key=scores.__getitem__)
 
 
 def fit_at(rows: Observations, frequency: float) -> ScaledFit:

@@ -96,7 +96,7 @@ class PeriodSearch:
 
     def lines(self) -> dict[str, str]:
         """For a summary, each under its heading."""
-        estimate = f"{Digits.of(self.estimate, self.standard_error)} {self.unit}".strip()
+        estimate = self._estimate
         if self.given:
             period = f"{estimate}, refined from the {self.given} given, which fits clearly worse"
         elif not self.found:
@@ -128,10 +128,11 @@ class PeriodSearch:
     def refusal(self) -> str:
         """Why there is no fit."""
         ends = (rounded(end, end, 2) + self.unit for end in (self.estimate / 2, 2 * self.estimate))
+        wide = self.limits[1] > 8 * self.limits[0]
+        narrower = f", or a narrower range to search, as in --period {'..'.join(ends)}"
         return (
-            f"no period stands out from the noise: the best, {self.text}, could be chance; "
-            "give --period to fit one anyway, or a narrower range to search, as in --period "
-            f"{'..'.join(ends)}"
+            f"no period stands out from the noise: the best, {self._estimate}, could be chance; "
+            f"give --period to fit one anyway{narrower if wide else ''}"
         )
 
     def record(self) -> dict[str, Any]:
@@ -174,6 +175,10 @@ class PeriodSearch:
         axes.set_xlabel(f"period, {self.unit}" if self.unit else "period")
         axes.set_ylabel("log evidence")
         axes.spines[["top", "right"]].set_visible(False)
+
+    @property
+    def _estimate(self) -> str:
+        return f"{Digits.of(self.estimate, self.standard_error)} {self.unit}".strip()
 
     def _leading_rivals(self) -> list[Rival]:
         notable = [one for one in self.others if one.probability > 0.001 or one.relation != "other"]

@@ -11,8 +11,9 @@ from jaxsemi.fit.periodic.estimation.timing import Timing
 from jaxsemi.fit.periodic.methods import one_thread
 from jaxsemi.fit.periodic.preparation import checked_series
 from jaxsemi.fit.periodic.search.limits import Span, is_calendar
+from jaxsemi.fit.periodic.search.multiples import recurring_multiple
 from jaxsemi.fit.periodic.search.peaks import SAME_PEAK
-from jaxsemi.fit.periodic.search.ranking import RATIOS, Ranking, fit_at, rank, recurring_multiple
+from jaxsemi.fit.periodic.search.ranking import RATIOS, Ranking, fit_at, rank
 from jaxsemi.fit.periodic.search.result import PeriodSearch, Rival
 from jaxsemi.report.digits import rounded
 from jaxsemi.series.periods import period_for
@@ -71,7 +72,7 @@ def search_between(
         ranking = rank(span, rows, limits, favourites)
         best = ranking.frequencies[0]
         fit = fit_at(rows, best)
-        multiple = recurring_multiple(fit, min(best / limits[0], best / 8))
+        multiple = recurring_multiple(fit, best, limits[0], [*map(span.frequency, favourites)])
         if multiple > 1:
             fit = fit_at(rows, best / multiple)
         timing = Timing.of(fit.sampling, fit.smooth)
@@ -101,7 +102,7 @@ def search_between(
     )
 
 
-def _agrees(span: Span, ranking: Ranking, text: str, multiple: int) -> bool:
+def _agrees(span: Span, ranking: Ranking, text: str, multiple: float) -> bool:
     """Whether a period lies on the best peak, and loses no clear evidence against its top."""
     if (drift := abs(multiple * span.frequency(text) - ranking.frequencies[0])) > SAME_PEAK:
         return False
@@ -119,7 +120,7 @@ def is_slight(drift: float, loss: float, rows: int) -> bool:
     return drift < 0.05 and loss < 0.05 * rows
 
 
-def _rivals(span: Span, ranking: Ranking, length: float, multiple: int) -> list[Rival]:
+def _rivals(span: Span, ranking: Ranking, length: float, multiple: float) -> list[Rival]:
     frequencies, factors = ranking.frequencies, ranking.log_factors
     chances = np.exp(factors - np.logaddexp.reduce(factors))
     # A multiple takes over the probability of the period that it was found from.
@@ -143,8 +144,9 @@ def _relation(span: Span, rival: float, best: float) -> str:
 def _periodogram(ranking: Ranking, length: float, limits: tuple[float, float]) -> np.ndarray:
     """Periods that are even in their logarithm, and the highest score of any level near each."""
     edges = np.geomspace(*limits, _PERIODOGRAM_POINTS + 1)
-    scores = np.full(_PERIODOGRAM_POINTS, -np.inf)
+    centres, scores = np.sqrt(edges[1:] * edges[:-1]), np.full(_PERIODOGRAM_POINTS, -np.inf)
     for scan in ranking.scans:
-        scores = np.maximum(scores, np.maximum.reduceat(scan.scores, scan.points(edges))[:-1])
-    periods = length / np.sqrt(edges[1:] * edges[:-1])
-    return np.array([periods[::-1], scores[::-1]])
+        highest = np.maximum.reduceat(scan.scores, points := scan.points(edges))[:-1]
+        between = np.interp(centres, scan.frequencies(points), scan.scores[points])
+        scores = np.maximum(scores, np.where(np.diff(points) > 1, highest, between))
+    return np.array([length / centres, scores])[:, ::-1]

@@ -82,6 +82,12 @@ class EstimandModel(Model):
 
 
 _COLUMNS = ("bias", "interval_width", *UNAVERAGED)
+RESTS_ON = {
+    "relative_se_error": "model_se",
+    "median_interval_width": "interval_width",
+    "bias_eliminated_coverage": "interval_width",
+}
+"""Figures that leave out the replications where another column is missing."""
 
 
 def _of_estimates(entry: Sample) -> dict[str, Statistic]:

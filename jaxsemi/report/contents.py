@@ -27,7 +27,7 @@ _TITLES = {
     "Paired comparisons": measures.PAIRED,
     "Estimates": (*measures.ACCURACY, "estimate"),
     "Intervals": measures.INTERVALS,
-    "Tests": (*measures.TESTS, "p_value"),
+    "Tests": (*measures.SIZES, "p_value"),
     "Other measures": (),
 }
 

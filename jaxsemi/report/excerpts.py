@@ -161,6 +161,8 @@ def _named(rows: Sequence[Row], measures: Sequence[str], by_entry: bool) -> list
     wanted: dict[str, list[Row]] = {}
     for name in measures:
         family = families.get(name.removesuffix("[*]")) if by_entry else None
+        if name in ("power", "size") and name not in known:
+            raise InputError(f"a test's {name} is its 'rejection_rate'; see also 'type_1_error'")
         if not family and name not in known:
             raise unknown(
                 "measure", name, known if entry(name) else dict.fromkeys(map(stem, known))

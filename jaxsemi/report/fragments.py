@@ -40,7 +40,8 @@ class Table:
         excerpt = table_excerpt(result, layout)
         body = arranged(excerpt, layout)
         arms = {(item.row.cell, item.row.estimator) for item in excerpt.items}
-        return cls(replace(body, notes=[*body.notes, *cautions(result, arms)]), layout)
+        notes = [*body.notes, *cautions(result, arms, excerpt.setting)]
+        return cls(replace(body, notes=notes), layout)
 
     def latex(self, label: str = "") -> str:
         r"""A `tabular` that needs booktabs; with a caption, in a `table` with this `\label`."""

@@ -39,6 +39,7 @@ NAMES = {
     "median_interval_width": "Median width",
     "missing_intervals": "Missing intervals",
     "rejection_rate": "Rejection rate",
+    "type_1_error": "Type I error",
     "size_adjusted_power": "Size-adjusted power",
     "failures": "Failures",
 }
@@ -53,7 +54,8 @@ _WIDTHS = ("interval_width", "median_interval_width", "model_se", "relative_se_e
 INTERVALS = (*COVERAGES, *MISSES, *_WIDTHS, "missing_intervals")
 _BIASES = ("bias", "relative_bias", "mean_estimate")
 ACCURACY = (*_BIASES, "empirical_se", "rmse", "median_absolute_error")
-RATES = (*TESTS, *COVERAGES, *MISSES)
+SIZES = (*TESTS, "type_1_error")
+RATES = (*SIZES, *COVERAGES, *MISSES)
 PROPORTIONS = (*RATES, "relative_bias", "relative_se_error")
 COUNTS = ("failures", "missing_intervals")
 _MAIN = ("bias", "empirical_se", "model_se", "coverage", "interval_width", "risk_ratio")
@@ -67,6 +69,11 @@ def stem(measure: str) -> str:
 def entry(measure: str) -> str:
     """`slope`, of `bias[slope]`; empty for a measure with no brackets."""
     return measure.partition("[")[2].removesuffix("]")
+
+
+def counted_among(row: Row) -> float:
+    """The replications that one of the `COUNTS` is a part of."""
+    return row.replications + (row.value if row.measure == "failures" else 0)
 
 
 def is_number(text: str) -> bool:
@@ -128,7 +135,7 @@ def user_summaries(result: Findings) -> list[str]:
 def main_measures(result: Findings) -> list[str]:
     """The subject, the few that every paper gives, and all that a model or a user has added."""
     groups = by_stem(result)
-    minor = {*TESTS, *INTERVALS, *ACCURACY, *PAIRED, "plain_risk", "failures"}.difference(_MAIN)
+    minor = {*SIZES, *INTERVALS, *ACCURACY, *PAIRED, "plain_risk", "failures"}.difference(_MAIN)
     minor.remove("size_adjusted_power")
     tested = {row.estimator for row in groups.get("rejection_rate", ())}
     if next(iter(groups), "") in TESTS and tested >= set(result.outline.estimators):
@@ -148,7 +155,7 @@ def plain_names(result: Findings) -> dict[str, str]:
 def nominal(result: Findings, measure: str) -> float | None:
     """The value that would mean no fault, or no difference."""
     level = result.outline.level
-    values = dict.fromkeys(COVERAGES, level) | dict.fromkeys(TESTS, 1 - level)
+    values = dict.fromkeys(COVERAGES, level) | dict.fromkeys(SIZES, 1 - level)
     values |= dict.fromkeys(MISSES, (1 - level) / 2) | dict.fromkeys(PAIRED, 1)
     zero = ("risk_difference", "bias", "relative_bias", "relative_se_error", "d_risk")
     return (values | dict.fromkeys(zero, 0)).get(stem(measure))

@@ -1,15 +1,22 @@
 """What a reader must know before trusting the figures: failures, caveats, errors and warnings."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from jaxsemi.core.errors import unknown
-from jaxsemi.report.labels import cell_label, grid_labels, printable
-from jaxsemi.report.measures import stem
+from jaxsemi.report.excerpts import ESTIMATOR, factor_of
+from jaxsemi.report.labels import grid_labels, printable
+from jaxsemi.report.measures import COUNTS, counted_among, stem
 from jaxsemi.results.findings import Findings
 from jaxsemi.results.messages import Message, pattern_of
 from jaxsemi.results.summary import Row
 
 MOST_MESSAGES, LONGEST_MESSAGE = 6, 300
+Setting = Callable[[str, str], str]
+"""Writes a factor's level, as in `n = 10`."""
+
+
+def _plain(factor: str, level: str) -> str:
+    return level if factor == ESTIMATOR else f"{factor} = {level}"
 
 
 def remarks(result: Findings) -> list[str]:
@@ -21,14 +28,16 @@ def remarks(result: Findings) -> list[str]:
     return found + [printable(remark) for remark in _unknown_measures(result)]
 
 
-def cautions(result: Findings, arms: Collection[tuple[int, str]]) -> list[str]:
-    """The failures and caveats of some cells and estimators."""
+def cautions(
+    result: Findings, arms: Collection[tuple[int, str]], setting: Setting = _plain
+) -> list[str]:
+    """The failures, missing intervals and caveats of some cells and estimators."""
     arms, labels = set(arms), grid_labels(result.outline)
-    failing: dict[str, list[Row]] = {}
+    lacking: dict[tuple[str, str], list[Row]] = {}
     for row in result.rows:
-        if row.measure == "failures" and row.value and (row.cell, row.estimator) in arms:
-            failing.setdefault(row.estimator, []).append(row)
-    found = [_about_failures(rows, labels) for rows in failing.values()]
+        if stem(row.measure) in COUNTS and row.value and (row.cell, row.estimator) in arms:
+            lacking.setdefault((row.estimator, stem(row.measure)), []).append(row)
+    found = [_about_count(rows, labels, setting) for rows in lacking.values()]
     affected: dict[str, list[int]] = {}
     shown = {cell for cell, _ in arms}
     for cell, reasons in result.caveats.items():
@@ -36,19 +45,24 @@ def cautions(result: Findings, arms: Collection[tuple[int, str]]) -> list[str]:
             affected.setdefault(reason, []).append(cell)
     for reason, cells in affected.items():
         more = f" and {len(cells) - 3} more" if len(cells) > 3 else ""
-        places = ";".join(_where(labels, cell) for cell in cells[:3]) + more
+        places = ";".join(_where(labels, cell, setting) for cell in cells[:3]) + more
         found.append(f"Caution{'' if len(cells) == len(shown) else places}: {reason}")
     return list(map(printable, found))
 
 
-def _about_failures(rows: list[Row], labels: dict[str, list[str]]) -> str:
-    """One estimator's, by the cell where it fared worst."""
-    worst = max(rows, key=lambda row: row.value / (row.value + row.replications))
-    more = len(rows) - 1
-    others = f", and no more often in {more:,} other cell{'s' if more > 1 else ''}" if more else ""
+def _about_count(rows: list[Row], labels: dict[str, list[str]], setting: Setting) -> str:
+    """One estimator's failures or missing intervals, by the cell where it fared worst."""
+    worst = max(rows, key=lambda row: row.value / counted_among(row))
+    more = len({row.cell for row in rows}) - 1
+    others = f", and in no larger a share in {more:,} other cell{'s' * (more > 1)}" if more else ""
+    event, among, figures = "failed", "replications", "figures"
+    if worst.measure != "failures":
+        event, among = "gave no interval", "replications that it completed"
+        figures = "coverage and other figures of intervals"
     return (
-        f"{worst.estimator} failed in {worst.value:,.0f} of {worst.value + worst.replications:,.0f}"
-        f" replications{_where(labels, worst.cell)}{others}; its figures leave those out."
+        f"{setting(ESTIMATOR, worst.estimator)} {event} in {worst.value:,.0f} of "
+        f"{counted_among(worst):,.0f} {among}{_where(labels, worst.cell, setting)}{others}; "
+        f"its {figures} leave those out."
     )
 
 
@@ -74,8 +88,9 @@ def messages(result: Findings, most: int = MOST_MESSAGES) -> list[str]:
     return found
 
 
-def _where(labels: dict[str, list[str]], cell: int) -> str:
-    return f" where {cell_label(labels, cell)}" if labels else ""
+def _where(labels: dict[str, list[str]], cell: int, setting: Setting = _plain) -> str:
+    places = (setting(factor_of(path), column[cell]) for path, column in labels.items())
+    return f" where {', '.join(places)}" if labels else ""
 
 
 def _unknown_measures(result: Findings) -> list[str]:

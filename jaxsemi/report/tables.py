@@ -8,7 +8,7 @@ from jaxsemi.core.errors import InputError, at_key, unknown
 from jaxsemi.report.digits import Digits, decimal_places
 from jaxsemi.report.excerpts import ESTIMATOR, MEASURE, Excerpt
 from jaxsemi.report.labels import grid_labels, printable
-from jaxsemi.report.measures import COUNTS, NAMES, PROPORTIONS, main_measures, stem
+from jaxsemi.report.measures import COUNTS, NAMES, PROPORTIONS, counted_among, main_measures, stem
 from jaxsemi.results.findings import Findings
 from jaxsemi.results.presentation import TableLayout
 from jaxsemi.results.summary import Row
@@ -99,13 +99,15 @@ def arranged(excerpt: Excerpt, layout: TableLayout) -> FigureTable:
     digits = layout.digits
     given = digits if isinstance(digits, dict) else dict.fromkeys(measures, digits)
     percent = _in_percent(layout, measures)
+    counts = set(COUNTS).difference(percent)
     for key, names in (("digits", given), ("percent", percent)):
         for name in set(names) - set(measures):
             with at_key(key):
                 raise unknown("measure of this table", name, measures)
 
     def scaled(row: Row) -> tuple[float, float]:
-        scale = 100 if stem(row.measure) in percent else 1
+        whole = counted_among(row) if stem(row.measure) in COUNTS else 1
+        scale = 100 / whole if stem(row.measure) in percent else 1
         return scale * row.value, scale * row.mcse
 
     figures = {name: [scaled(item.row) for item in items] for name, items in measures.items()}
@@ -114,12 +116,12 @@ def arranged(excerpt: Excerpt, layout: TableLayout) -> FigureTable:
     errors = {
         name: max((error for _, error in figures[name] if error > 0), default=0.0)
         for name in measures
-        if name not in COUNTS
+        if name not in counts
     }
 
     def write(row: Row) -> Digits:
         name = stem(row.measure)
-        found = Digits.fixed(*scaled(row), 0 if name in COUNTS else places[name])
+        found = Digits.fixed(*scaled(row), 0 if name in counts else places[name])
         is_bare = layout.errors == "none" or not errors.get(name)
         return found._replace(
             error="" if is_bare else found.error, in_parentheses=layout.errors == "parentheses"

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -62,25 +62,28 @@ def _by_suffix(value: Any) -> dict[str, float]:
 
 def size_adjusted_power(
     sample: Columns, under_null: Columns, alpha: float, null_value: Callable[[], Any]
-) -> dict[str, Statistic]:
+) -> Iterator[tuple[str, Statistic, int]]:
     """For each test, how often it rejects at the critical value that gives it size α.
 
     The critical value is read from the same replications under the null hypothesis, and the
-    error allows for that.
+    error allows for that. Each side leaves out only its own failures.
     """
-    tests, nulls = (_evidence(columns, null_value) for columns in paired(sample, under_null))
-    figures = {}
+    sides = paired(sample, under_null)
+    tests, nulls = (_evidence(columns, null_value) for columns in sides)
     for suffix in filter(nulls.__contains__, tests):
         pair = np.array([tests[suffix], nulls[suffix]], float)
-        if count := (pair := pair[:, ~np.isnan(pair).any(axis=0)]).shape[1]:
-            step = min(alpha, 1 - alpha) * min(2 * count**-0.2, 0.9)
-            ranks = np.floor(count * (alpha + np.array([-step, 0, step])) + 1e-9).astype(int)
+        pair[np.array([side["failed"] for side in sides])] = np.nan
+        usable = ~np.isnan(pair)
+        if (counts := usable.sum(axis=1)).all():
+            step = min(alpha, 1 - alpha) * min(2 * counts[1] ** -0.2, 0.9)
+            ranks = np.floor(counts[1] * (alpha + np.array([-step, 0, step])) + 1e-9).astype(int)
             below, at, above = (pair < critical for critical in np.sort(pair[1])[ranks])
-            power_change, size_change = above.mean(axis=1) - below.mean(axis=1)
+            power_change, size_change = (above.sum(axis=1) - below.sum(axis=1)) / counts
             slope = power_change / size_change if size_change else 0.0
-            error = Statistic.mean_of(at[0] - slope * at[1]).mcse
-            figures[f"size_adjusted_power{suffix}"] = Statistic(float(at[0].mean()), error)
-    return figures
+            rates = at.sum(axis=1) / counts
+            influences = usable * (at - rates[:, None]) / usable.mean(axis=1, keepdims=True)
+            error = Statistic.mean_of(influences[0] - slope * influences[1]).mcse
+            yield f"size_adjusted_power{suffix}", Statistic(float(rates[0]), error), int(counts[0])
 
 
 def _evidence(columns: Mapping[str, Any], null_value: Callable[[], Any]) -> dict[str, np.ndarray]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxsemi.core.controls import CONTROL, CONTROL_SLOPE, CONTROLLED
 from jaxsemi.core.errors import InputError
+from jaxsemi.core.performance import RESTS_ON, columns_of
 from jaxsemi.core.protocols import Estimator, Model, Statistic
 from jaxsemi.core.user.code import blaming_user_code
 from jaxsemi.results.controls import (
@@ -105,14 +106,17 @@ def rows_of(
     if model is not None and count:
         seen = sample | {CONTROLLED: adjusted[loss]} if loss in adjusted else sample
         for measure, figure in model.summarise(estimators[name], seen).items():
-            yield Row(*arm, measure, *figure, len(_present(sample.get(measure, sample["failed"]))))
+            stem, bracket, rest = measure.partition("[")
+            column = sample.get(RESTS_ON.get(stem, stem) + bracket + rest, sample["failed"])
+            yield Row(*arm, measure, *figure, len(_present(column)))
 
     if (null := (code.null_cells.get(cell, -1), name)) in samples:
-        null_value = getattr(model, "null_value", float)
-        powers = size_adjusted_power(
-            sample, successes(samples[null]), 1 - outline.level, null_value
-        )
-        yield from (Row(*arm, measure, *figure, count) for measure, figure in powers.items())
+        null_value, alpha = getattr(model, "null_value", float), 1 - outline.level
+        powers = size_adjusted_power(samples[arm], samples[null], alpha, null_value)
+        yield from (Row(*arm, measure, *figure, used) for measure, figure, used in powers)
+        for suffix, rejections in columns_of(successes(samples[null]), "rejection_rate"):
+            given = _present(rejections)
+            yield Row(*arm, f"type_1_error{suffix}", *Statistic.mean_of(given), len(given))
     if outline.baseline not in (None, name) and (cell, outline.baseline) in samples:
         baseline = successes(samples[cell, str(outline.baseline)])
         if loss is not None and loss == outline.loss_in(baseline):

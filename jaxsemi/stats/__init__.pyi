@@ -13,6 +13,7 @@ from .distributions.continuous import uniform as uniform
 from .distributions.continuous import weibull_min as weibull_min
 from .distributions.discrete import bernoulli as bernoulli
 from .distributions.discrete import binom as binom
+from .distributions.discrete import nbinom as nbinom
 from .distributions.discrete import poisson as poisson
 from .distributions.discrete import randint as randint
 from .fits.cox import cox as cox

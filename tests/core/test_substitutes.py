@@ -11,8 +11,10 @@ from jax.random import split
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
+from jaxsemi.core.kernels.draws import to_normal
 from jaxsemi.core.rewriting.rewriter import rewritten
 from jaxsemi.core.rewriting.sorting import _stages
+from jaxsemi.core.tracing.digests import library_function
 from jaxsemi.core.tracing.internals import precision
 from jaxsemi.core.user.equations import bodies
 from jaxsemi.study.device.devices import compiler_options
@@ -36,7 +38,7 @@ def ours(function, *arrays, x64=True, without=None):
     with precision(x64):
         assert without not in set(steps_of(jax.make_jaxpr(changed)(*arrays).jaxpr))
         program = jax.jit(changed).lower(*arrays)
-        compiled = program.compile(compiler_options(jax.devices()[0], program))
+        compiled = program.compile(compiler_options(jax.devices()[0], program, True))
         return list(map(np.asarray, compiled(*arrays)))
 
 
@@ -274,3 +276,24 @@ def test_products():
     first, second = ours(products, x, y, without="dot_general")
     assert_allclose(first, np.einsum(sums[0], x, y))
     assert_allclose(second, np.einsum(sums[1], x, x))
+
+
+def test_a_function_is_known_by_its_author_as_well_as_its_name():
+    @jax.jit
+    def _randint(key, low, high):
+        return jax.random.randint(key, (50,), low, high + 1)
+
+    def draws(key):
+        return _randint(key, 1, 6), jax.random.randint(key, (), 0, np.inf)
+
+    key = jax.random.key(0)
+    np.testing.assert_equal(ours(draws, key), list(map(np.asarray, theirs(draws, key))))
+
+    def calls(key):
+        table = jnp.sort(to_normal(jax.random.bits(key, (4, 2), np.uint32)))
+        counts = jax.random.randint(key, (), 0, 3), jax.random.poisson(key, 2.0)
+        return counts, jnp.searchsorted(table[0], 0.0), jnp.linalg.lstsq(table, table[:, 0])
+
+    steps = jax.make_jaxpr(jax.vmap(calls))(split(key, 3)).eqns
+    names = {"to_normal", "_randint", "_poisson", "searchsorted", "_lstsq"}
+    assert names <= set(map(library_function, steps))

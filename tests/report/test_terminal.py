@@ -104,7 +104,7 @@ def test_errors_are_counted_over_the_cells_and_shown_as_text(made_up):
         result.samples[cell, "b"][TEXTS[0]] = texts.astype(object)
     text = " ".join(repr(result).split())
     assert "(4 times, first in replication 3 where size = 10): <b>No root</b> at 0.5" in text
-    assert "and no more often in 1 other cell;" in text
+    assert "and in no larger a share in 1 other cell;" in text
     assert "&lt;b&gt;No root" in result._repr_html_()
 
 

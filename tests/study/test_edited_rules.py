@@ -1,5 +1,6 @@
 """A user's own rule for a derivative, edited while the function stays as it was."""
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import pytest
@@ -20,7 +21,23 @@ def backward(slope):
     return same
 
 
-@pytest.mark.parametrize("rule", [forward, backward])
+def wrapped(slope):
+    same = jax.custom_jvp(jnp.positive)
+    same.defjvps(lambda change, *_: slope * change)
+    return same
+
+
+def by_equinox(slope):
+    same = eqx.filter_custom_jvp(lambda x: 1.0 * x)
+    same.def_jvp(lambda values, changes: (same(values[0]), slope * changes[0]))
+    return same
+
+
+def with_gradient(slope):
+    return jax.custom_gradient(lambda x: (1.0 * x, lambda change: slope * change))
+
+
+@pytest.mark.parametrize("rule", [forward, backward, wrapped, by_equinox, with_gradient])
 def test_a_trace_is_known_by_its_rules(rule):
     first, again, edited = (Closure.of(rule(x), jnp.ones(3)).digest() for x in (2.0, 2.0, 3.0))
     assert first == again != edited

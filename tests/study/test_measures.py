@@ -88,6 +88,35 @@ def test_a_tests_size_is_adjusted(result):
     assert_near(figure(result, "liberal", "size_adjusted_power", 1), power)
 
 
+def test_failures_under_the_null_and_missing_intervals_keep_their_own_counts():
+    def draw(key, effect=0.0):
+        return (effect + js.normal(key), effect), effect
+
+    def half(data):  # Under the null it fails on one side, which leaves the size as it is.
+        return js.Estimate(data[0], 1.0, converged=(data[1] > 0) | (data[0] > 0))
+
+    def shy(data):
+        return js.Estimate(data[0], jnp.where(data[0] > data[1], 1.0, jnp.nan))
+
+    grid, null = {"effect": [0.0, 2.0]}, {"effect": 0.0}
+    result = js.Study(draw, {"half": half, "shy": shy}, grid, 20_000, null=null).run()
+    assert_near(figure(result, "half", "size_adjusted_power", 1), stats.norm.sf(1.96 - 2))
+    assert_near(size := figure(result, "half", "type_1_error", 1), 0.05)
+    assert size[3:] == figure(result, "half", "rejection_rate", 0)[3:]
+    missing = figure(result, "shy", "missing_intervals").value
+    for measure in ("coverage", "median_interval_width", "relative_se_error"):
+        assert figure(result, "shy", measure).replications == 20_000 - missing
+
+    labels, shy_only = {"shy": "Shy", "effect": "δ"}, {"estimator": "shy", "effect": 0}
+    note = f"Shy gave no interval in {missing:,.0f} of 20,000 replications that it completed"
+    assert (
+        f"{note} where δ = 0;" in result.table("coverage", where=shy_only, labels=labels).markdown()
+    )
+    counts = ["failures", "missing_intervals"]
+    shares = result.table(counts, where={"effect": 0}, percent=counts, errors="none").frame()
+    assert [float(shares.iat[i, i]) for i in range(2)] == pytest.approx([50, 50], abs=2)
+
+
 def test_an_estimator_has_its_own_key_and_the_studys_level(result):
     assert figure(result, "noisy", "interval_width").value == pytest.approx(1.8)
     failures = figure(result, "noisy", "failures")
@@ -186,3 +215,13 @@ def test_scenarios_are_a_list_a_table_or_a_configs_tables(tmp_path):
     (tmp_path / "s.toml").write_text(text)
     cells = js.load(tmp_path / "s.toml").cells
     assert [cell.get("estimators.d.dimension") for cell in cells] == [3, 5]
+
+
+def test_a_float32_mean_over_two_axes_keeps_its_digits():
+    def gini(x):
+        return abs(x[:, None] - x).mean()
+
+    study = js.Study(sample, {"gini": gini}, {"n": [6000]}, 2, precision="float32")
+    x = np.sort(np.asarray(study.replay(0).data, float))
+    exact = 2 * (2 * np.arange(6000) - 5999) @ x / 6000**2
+    assert study.run().replications["estimate"][0] == pytest.approx(exact, rel=1e-5)

@@ -12,6 +12,7 @@ from jaxsemi.core.kernels.threefry import HASHING
 from jaxsemi.core.rewriting.callbacks import call_in_words, has_wide_numbers
 from jaxsemi.core.rewriting.sharing import without_repeats
 from jaxsemi.core.rewriting.substitutes import KEPT_WHOLE, SIGN_FREE, substitute
+from jaxsemi.core.tracing.digests import library_function
 from jaxsemi.core.tracing.internals import LAPACK, step_that_calls
 
 _WIDER = {np.dtype(np.float32): np.dtype(np.float64), np.dtype(np.complex64): np.dtype(complex)}
@@ -92,7 +93,7 @@ class _Rewriter:
         return Literal(np.asarray(np.finfo(float).eps if is_unit else atom.val, wider), aval)
 
     def _equation(self, old: JaxprEqn, atom: Any, read: set[int], caller: str) -> JaxprEqn:
-        called = old.params.get("name")
+        called = library_function(old)
         if called == HASHING:  # Its float32 holds only bits.
             return old
         ends: Any = {"invars": list(map(atom, old.invars)), "outvars": list(map(atom, old.outvars))}

@@ -20,7 +20,7 @@ from jaxsemi.core.kernels import draws, elementary
 from jaxsemi.core.kernels.fusion import unfused
 from jaxsemi.core.rewriting import functions, jacobi, matrices, products, sampling, sorting
 from jaxsemi.core.rewriting.reductions import place_of, running
-from jaxsemi.core.tracing.digests import has_same_steps
+from jaxsemi.core.tracing.digests import has_same_steps, library_function
 
 Substitute = Callable[..., Any] | None
 
@@ -57,6 +57,7 @@ class Step:
     def __init__(self, step: Any, original: Any, is_used: list[bool], caller: str) -> None:
         self.inputs = inputs = [atom.aval for atom in step.invars]
         self._original, self.is_used, self.caller = original, is_used, caller
+        self.name = library_function(original)
         self.params, self.result = step.params, step.outvars[0].aval
         self.shape, self.dtype = inputs[0].shape, inputs[0].dtype
         self.literals = [atom.val for atom in step.invars if isinstance(atom, Literal)]
@@ -125,11 +126,11 @@ def _gamma(step: Step) -> Substitute:
 
 
 def _jit(step: Step) -> Substitute:
-    if step.params["name"] == "to_normal":
+    if step.name == "to_normal":
         return step.each(draws.to_normal)
-    if step.params["name"] == "_poisson":
+    if step.name == "_poisson":
         return partial(sampling.poisson, step.params["jaxpr"])
-    rule = {"_randint": _randint, "searchsorted": _searchsorted}.get(step.params["name"])
+    rule = {"_randint": _randint, "searchsorted": _searchsorted}.get(step.name)
     return rule(step) if rule else None
 
 
@@ -148,7 +149,8 @@ def _searchsorted(step: Step) -> Substitute:
 
 def _randint(step: Step) -> Substitute:
     """For ends that are plain numbers."""
-    if len(step.literals) != 2 or step.result.dtype != np.int64 or not _is_threefry(step):
+    are_whole = [np.asarray(end).dtype.kind for end in step.literals] == ["i", "i"]
+    if not are_whole or step.result.dtype != np.int64 or not _is_threefry(step):
         return None
     (low, high), shape = map(int, step.literals), step.result.shape[len(step.shape) :]
     # The keys' axes lead, but only their lengths show in what order.

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -18,7 +19,12 @@ from jaxsemi.core.tracing.internals import pruned
 INCOMPARABLE = "?"
 """Starts the digest of a trace that calls plain Python, and so does not show what it computes."""
 _digests = WeakKeyDictionary[Any, str]()
-_FIXED_CODE = tuple(each.__path__[0] + os.sep for each in (jax, eqx, jaxsemi))
+_MATHEMATICS = "numpy", "nn", "scipy", "random", "ops", "lax/other", "lax/linalg"
+"""The parts of JAX that have only rules of their own. Other parts may wrap a user's."""
+_FIXED_CODE = (
+    jaxsemi.__path__[0] + os.sep,
+    *(str(Path(jax.__path__[0], "_src", part)) for part in _MATHEMATICS),
+)
 _aval_text = lru_cache(maxsize=1024)(str)
 
 
@@ -83,6 +89,13 @@ def _tokens(jaxpr: Jaxpr, order: int) -> Iterator[Any]:
         if order < 2 and has_body and _has_users_rule(equation):
             yield _rule_digest(jaxpr, equation, order + 1)
     yield from atoms(jaxpr.outvars)
+
+
+def library_function(equation: JaxprEqn) -> str:
+    """The name of the function of JAX or jaxsemi that a step calls. A user's may have it too."""
+    bodies = (getattr(body, "debug_info", None) for body in jaxprs_in_params(equation.params))
+    is_fixed = all(body and str(body.func_filename).startswith(_FIXED_CODE) for body in bodies)
+    return equation.params.get("name", "") if is_fixed else ""
 
 
 def _has_users_rule(equation: JaxprEqn) -> bool:

@@ -21,6 +21,7 @@ _RANGES = {
     "positive": lambda value: value > 0,
     "at least 0": lambda value: value >= 0,
     "in [0, 1]": lambda value: (value >= 0) & (value <= 1),
+    "in (0, 1]": lambda value: (value > 0) & (value <= 1),
     "a whole number": lambda value: value % 1 == 0,
     "a whole number, at least 0": lambda value: (value >= 0) & (value % 1 == 0),
 }

@@ -13,12 +13,13 @@ from jax.scipy import special
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxsemi.core.errors import InputError
-from jaxsemi.core.kernels import draws, fisher
+from jaxsemi.core.kernels import draws, fisher, threefry
 from jaxsemi.core.kernels.draws import Shape
 from jaxsemi.core.kernels.fusion import anywhere, when_any
 from jaxsemi.core.tracing.arrays import ArrayLike, is_traced
 from jaxsemi.core.tracing.internals import kernel
 from jaxsemi.stats.distributions.base import Distribution
+from jaxsemi.stats.distributions.continuous import gamma
 from jaxsemi.stats.inputs import stepped
 
 _AT_ONCE = 8
@@ -70,12 +71,7 @@ class Binomial(Discrete):
 
     def _logpmf(self, k: ArrayLike, *parameters: Any) -> Array:
         n, p = self._trials(*parameters)
-        is_inside = (k > 0) & (k < n) & (p > 0) & (p < 1)
-        a, b = jnp.where(is_inside, k, 1), jnp.where(is_inside, n - k, 1)
-        inside = fisher.log_density(_position(a, b, jnp.where(is_inside, p, 0.5)), a, b)
-        at_ends = special.xlogy(k, p) + special.xlog1py(n - k, -p)
-        value = jnp.where(is_inside, inside + jnp.log(1 / a + 1 / b), at_ends)
-        return jnp.where((k < 0) | (k > n) | (k % 1 > 0), -jnp.inf, value)
+        return jnp.where((k < 0) | (k > n) | (k % 1 > 0), -jnp.inf, _log_term(k, n - k, p))
 
     def _tail(self, x: ArrayLike, *parameters: Any, upper: bool) -> Array:
         return _tail(jnp.floor(stepped(x)), *self._trials(*parameters), upper)
@@ -84,7 +80,7 @@ class Binomial(Discrete):
         q, n, p = jnp.broadcast_arrays(*map(stepped, (q, *self._trials(*parameters))))
         below, above = (1 - q, q) if upper else (q, 1 - q)
         count = _search(below, above, n, p, (below > 0) & (above > 0))
-        most = jnp.where(n < fisher.finite(jnp.inf), n, jnp.inf)
+        most = jnp.where(_most(n) < fisher.finite(jnp.inf), n, jnp.inf)
         count = jnp.where(below == 0, -1, jnp.where(above == 0, most, count))
         return jnp.where((q >= 0) & (q <= 1), count, jnp.nan)
 
@@ -128,6 +124,37 @@ class Bernoulli(Binomial):
         return (draws.uniform(key, shape) < stepped(parameters[0])).astype(float)
 
 
+class NegativeBinomial(Binomial):
+    """`nbinom(n, p)`: counts that vary more than Poisson's. Draws are reals, and so can be NaN.
+
+    For the mean μ and the variance μ + μ²/n, give p = n/(n + μ).
+
+    Args:
+        n: The successes to wait for, which need not be whole. The count is of the failures.
+        p: The chance of success in each trial.
+
+    >>> from jaxsemi import stats
+    >>> round(float(stats.nbinom.pmf(0, n=2, p=0.5)), 3)
+    0.25
+    """
+
+    ranges: ClassVar = {"n": "positive", "p": "in (0, 1]"}
+
+    def _trials(self, *parameters: Any) -> tuple[ArrayLike, ArrayLike]:
+        """The binomial law's formulas hold with both of its parameters negative."""
+        n, p = parameters
+        return -n, (p - 1) / p
+
+    def _rvs(self, key: PRNGKeyArray, shape: Shape, *parameters: Any) -> Array:
+        (n, p), (rate_key, count_key) = parameters, threefry.split(key)
+        return poisson.rvs(count_key, gamma.rvs(rate_key, n, size=shape) * (1 - p) / p)
+
+    def _logpmf(self, k: ArrayLike, *parameters: Any) -> Array:
+        n, p = parameters
+        value = _log_term(n, k, p) + jnp.log(n / (n + k))
+        return jnp.where((k < 0) | (k % 1 > 0), -jnp.inf, value)
+
+
 class Integers(Discrete):
     """`randint(low, high)`: equally likely integers from low to high − 1.
 
@@ -165,16 +192,26 @@ class Integers(Discrete):
         return jnp.where((q >= 0) & (q <= 1), low + count - 1, jnp.nan)
 
 
-def _position(a: Array, b: Array, p: ArrayLike) -> Array:
-    """Where Fisher's z law has the distribution function I_p(a, b)."""
-    return jnp.log(p * b / ((1 - p) * a))
+def _log_term(successes: ArrayLike, failures: ArrayLike, p: ArrayLike) -> Array:
+    """The logarithm of a binomial probability, for counts that need not be whole."""
+    is_inside = (successes > 0) & (failures > 0) & (p > 0) & (p < 1)
+    a, b = jnp.where(is_inside, successes, 1), jnp.where(is_inside, failures, 1)
+    odds = jnp.where(is_inside, p, 0.5) / jnp.where(is_inside, 1 - p, 0.5)
+    inside = fisher.log_density(jnp.log(odds * b / a), a, b)
+    at_ends = special.xlogy(successes, p) + special.xlog1py(failures, -p)
+    return jnp.where(is_inside, inside + jnp.log(1 / a + 1 / b), at_ends)
+
+
+def _most(n: ArrayLike) -> Array:
+    """The largest count. A negative n stands for the negative binomial law."""
+    return jnp.where(n < 0, fisher.finite(jnp.inf), n)
 
 
 def _tail(k: Array, n: ArrayLike, p: ArrayLike, upper: ArrayLike) -> Array:
-    """P(X > k) = I_p(k + 1, n − k), or the rest."""
-    is_outside = (k < 0) | (k >= n)
-    a, b = jnp.where(is_outside, 1, k + 1), jnp.where(is_outside, 1, n - k)
-    u = _position(a, b, p)
+    """P(X > k) = I_p(k + 1, n − k), or the rest. With a negative n, −p is the odds of failure."""
+    is_outside = (k < 0) | (k >= _most(n))
+    a, b = jnp.where(is_outside, 1, k + 1), jnp.where(n < 0, -n, jnp.where(is_outside, 1, n - k))
+    u = jnp.log(abs(p) * b / (jnp.where(n < 0, 1, 1 - p) * a))
     tail = fisher.cdf(jnp.where(upper, u, -u), jnp.where(upper, a, b), jnp.where(upper, b, a))
     return jnp.where(is_outside, (k < 0) == upper, tail)
 
@@ -231,12 +268,13 @@ def _search(below: Array, above: Array, n: Array, p: Array, wanted: Array) -> Ar
         k = jnp.where(reached, jnp.maximum(k - step, middle), jnp.minimum(k + step, middle))
         return low, high, k, 2 * step
 
-    one = jnp.ones_like(guess)
-    state = -one, n * one, jnp.clip(guess, 0, jnp.minimum(n - 1, n * (2 - slack))), one
+    one, most = jnp.ones_like(guess), _most(n)
+    state = -one, most * one, jnp.clip(guess, 0, jnp.minimum(most - 1, most * (2 - slack))), one
     return lax.while_loop(lambda state: jnp.any(is_open(*state[:3])), narrow, state)[1]
 
 
 bernoulli = Bernoulli("bernoulli")
 binom = Binomial("binom")
+nbinom = NegativeBinomial("nbinom")
 poisson = Poisson("poisson")
 randint = Integers("randint")

@@ -47,7 +47,7 @@ def _softplus(eta: Array) -> Array:
     return jnp.maximum(eta, 0) + jnp.log1p(jnp.exp(-abs(eta)))
 
 
-_softplus.defjvps(lambda change, _, eta: change * special.expit(eta))
+_softplus.defjvp(lambda eta, change: (_softplus(*eta), change[0] * special.expit(*eta)))
 
 
 def _probit(y: Array, eta: Array) -> Array:

@@ -80,14 +80,17 @@ def lanes(footprint: int, device: Device) -> int:
     return min(cores(), fitting) if device.platform == "cpu" else 1
 
 
-def compiler_options(device: Device, program: jax.stages.Lowered) -> dict[str, Any] | None:
+def compiler_options(
+    device: Device, program: jax.stages.Lowered, is_users: bool
+) -> dict[str, Any] | None:
     """For a program that runs in `lanes`, less what this release of JAX would get wrong."""
     if device.platform != "cpu":
         return None
     options, text = dict(CPU_OPTIONS), program.as_text()
     # Sums in pairs are slower to compile and to run, and only long ones in float32 need them.
+    # Ours run along one axis, and a user's may run along any.
     axes = map(int, set(re.findall(r"[<x](\d+)(?=x[\dx]*f32>)", text)))
-    if jax.enable_x64.value or max(axes, default=0) <= LONGEST_PLAIN_SUM:
+    if jax.enable_x64.value or (not is_users and max(axes, default=0) <= LONGEST_PLAIN_SUM):
         options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner,tree_reduction_rewriter"
     if jax.__version_info__ < (0, 11, 1):  # Its fused sums over long arrays are wrong, or crash.
         options["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"

@@ -223,5 +223,5 @@ def _compile(
             identity = task, operands, share_shape, executor.x64
             function = traced_once(function, arguments, results, identity, device)
         lowered = function.lower(*arguments)
-    options = hardware.compiler_options(device, lowered)
+    options = hardware.compiler_options(device, lowered, executor.has_user_code)
     return Code(interruptibly(partial(lowered.compile, options)), results[0])

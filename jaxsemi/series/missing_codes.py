@@ -34,7 +34,9 @@ def suspected_code(values: np.ndarray) -> float | None:
         else:
             often = ends == 1 and repeats[0] > 3 and (heaped or negative)
             apart = gap > max(np.ptp(others[:8]), np.abs(others - others.mean()).mean() / 8)
-            suspect = (often and apart) or (negative and (heap > 8 or typed))
+            # Rounding or a cap makes ties too, but only where the levels are close together.
+            stray = typed and heaped and gap > max(8 * np.diff(levels).min(), span / 100)
+            suspect = (often and apart) or stray or (negative and (heap > 8 or typed))
         if suspect:
             return float(code)
     mode, most = levels[counts.argmax()], np.partition(counts, -2)[-2:]

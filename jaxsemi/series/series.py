@@ -43,6 +43,8 @@ class TimeSeries:
     """The index of the user's pandas object, into which `rows` point."""
     hints: tuple[str, ...] = ()
     """Other ways to read the file, which may be what the user meant."""
+    possible_times: tuple[str, ...] = ()
+    """The file's other columns that vary, if none was named or recognised as the times."""
 
     def __len__(self) -> int:
         return len(self.values)

@@ -97,19 +97,14 @@ def _one_for_each_time(series: TimeSeries) -> TimeSeries:
     if (differ := repeats & ~series.copies).any():
         first = int(differ.argmax())
         advice = "remove one, choose a series with --where, or add a column to --time"
-        if times.dated and times.zone is None and _clocks_went_back(times.clock[1:][repeats]):
-            advice = "if the clocks went back then, give the time zone with --tz"
+        if times.dated and times.zone is None:
+            advice += "; or if the clocks went back then, give the time zone with --tz"
         raise InputError(
             f"the time {times.name(first)} is repeated with different values "
             f"({series.row_name(first)} and {series.row_name(first + 1)}), and lags need one value "
             f"for each time; {advice}"
         )
     return series.without_copies() if repeats.any() else series
-
-
-def _clocks_went_back(repeated: pd.DatetimeIndex) -> bool:
-    at_night = (repeated.hour <= 3) | (repeated.hour == 23)
-    return bool(at_night.all() and len(repeated.normalize().unique()) <= len(set(repeated.year)))
 
 
 def _usual_step(lengths: np.ndarray) -> tuple[float, np.ndarray]:

@@ -106,6 +106,26 @@ def test_any_time_is_read_by_its_format_and_not_guessed(read, times, form):
         read(text, time=time, time_format="%b")
 
 
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_unix_time_in_any_unit(read, unit):
+    counts = HOURS.as_unit(unit).asi8.tolist()
+    assert list(read(table(counts), time_format="%s").times.clock) == list(HOURS)
+    for stray in (1000 * counts[0], "inf", "1e30"):
+        with pytest.raises(InputError, match=r"line 2: .* does not fit"):
+            read(table([stray, *counts]), time_format="%s")
+
+
+@pytest.mark.parametrize(
+    ("clock", "message"),
+    [("%H:%M %p", "%I with %p"), ("%I:%M PM", "%I with %p"), ("%I:%m %p", "%m twice")],
+)
+def test_a_format_that_would_misread_the_clock_is_refused(read, clock, message):
+    text = table(["2024-01-31 05:10 PM"])
+    assert read(text, time_format="%Y-%m-%d %I:%M %p").times.name(0) == "2024-01-31 17:10"
+    with pytest.raises(InputError, match=message):
+        read(text, time_format=f"%Y-%m-%d {clock}")
+
+
 def test_numbers_may_be_unix_seconds_or_just_numbers(read):
     text = table([20240131, 20240201])
     assert read(text, time_format="none").times.clock[1] == 20240201

@@ -86,6 +86,14 @@ def test_a_code_is_known_by_how_it_behaves(read, codes, found):
         read(table([*LEVELS, *codes], ","))
 
 
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_typed_extreme_that_recurs_is_a_code_though_it_is_near_the_rest(side):
+    flows = side * np.geomspace(100, 9700, 150).round(-1)
+    assert suspected_code(np.append(flows, [side * 9999] * 3)) == side * 9999
+    assert suspected_code(np.append(flows, side * 9999)) is None
+    assert suspected_code(np.append(flows, [side * 9870] * 3)) is None
+
+
 def test_measurements_are_not_taken_for_codes():
     rng = np.random.default_rng(0)
     for size in [15, 60, 1000] * 20:
@@ -94,6 +102,8 @@ def test_measurements_are_not_taken_for_codes():
             "counts": rng.poisson(3, size),
             "rain": (10 * normal**3).clip(0).round(1),
             "capped": (80 + 20 * normal).clip(max=100).round(),
+            "capped at nines": (90 + 5 * normal).clip(max=99).round(),
+            "counts near nines": rng.poisson(80, size),
             "closed on some days": (1000 + 50 * normal).round() * (np.arange(size) % 7 > 0),
             "held for four rows": (normal + 30 * spikes).repeat(4),
             "spiky": (20 + normal + 50 * spikes * rng.normal(size=size)).round(3),

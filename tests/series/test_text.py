@@ -102,8 +102,7 @@ def test_it_says_what_it_skipped_and_keeps_the_line_numbers(read):
     series = read("Title\n\n" + HEADER + "date,m\n" + "".join(rows) + "Total,1\n")
     notes = " ".join(series.notes)
     assert "Read 12 rows of 'value'" in notes
-    assert "1 line above the header (line 1)" in notes
-    assert "between the header and the data (line 4)" in notes
+    assert "2 lines above the data (line 1, 4)" in notes
     assert "1 row with a missing value (line 8)" in notes
     assert "below the data (line 18: 'Total 1')" in notes
     assert list(series.rows[:4]) == [5, 6, 7, 9]
@@ -139,6 +138,13 @@ def test_a_single_column_keeps_the_place_of_a_missing_value(read, text):
     series = read(text, time=None)
     assert list(series.values) == [5.25, 6.5, 7.75, 8.5]
     assert list(series.times.clock) == [1, 2, 4, 5]
+
+
+@pytest.mark.parametrize("margin", ["", ",", ",,"])
+@pytest.mark.parametrize("footer", ["Average,5,6", "Min,1,2\nMax,8,9", "Mean of all years,5,"])
+def test_a_footer_is_found_wherever_the_table_starts(read, margin, footer):
+    lines = ["time,value,other", *(f"{row},{row},7" for row in range(9)), *footer.split("\n")]
+    assert list(read("".join(f"{margin}{line}\n" for line in lines)).values) == list(range(9))
 
 
 def test_a_total_is_no_observation_even_without_times(read):

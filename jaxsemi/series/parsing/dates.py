@@ -20,6 +20,7 @@ _CLOCK = (
 )
 _DOTTED = r"(\d[-/.]\d+[Tt\s,_]+\d\d?)[.h](\d\d)(?:\.(\d\d))?$"
 _LONGEST_DATE = 40
+_UNIX_LIMITS = {"s": 5e10, "ms": 5e13, "us": 5e16, "ns": 9e18}
 ORDERS = {"dmy": ["%d-%m-%Y", "%d-%m-%y"], "mdy": ["%m-%d-%Y", "%m-%d-%y"], "ymd": ["%y-%m-%d"]}
 _PLAIN = [
     *["%Y-%m-%d", "%Y-%m", "%m-%Y", "%Y-m-%m", "%G-w-%V-%u"],
@@ -45,7 +46,7 @@ def parse_dates(text: pd.Series, given: Conventions) -> tuple[pd.Index, pd.Index
 def with_clocks(dates: pd.Index, clocks: pd.Series, text: pd.Series) -> tuple[pd.Index, pd.Index]:
     """The instants and the local clock, from dates and times of day. A refusal quotes `text`."""
     codes, distinct = pd.factorize(clocks)
-    times, offsets = (_spread(part, codes) for part in _read_clocks(distinct.to_series()))
+    times, offsets = (part.take(codes, fill_value=pd.NaT) for part in _read_clocks(distinct))
     if (bad := times.isna() & (codes >= 0)).any():
         raise bad_cell(text, bad, "has no time of day such as 17:00 or 5:00 pm; see --time-format")
     clock = dates.normalize() + times
@@ -57,14 +58,18 @@ def with_clocks(dates: pd.Index, clocks: pd.Series, text: pd.Series) -> tuple[pd
 
 
 def parse_by_format(text: pd.Series, form: str) -> tuple[pd.Index, pd.Index]:
-    """The instants and the local clock, by the codes of `strptime`, or `%s` for Unix seconds."""
-    given, codes = text, form
+    """The instants and the local clock, by the codes of `strptime`, or `%s` for Unix time."""
+    given, codes, used = text, form, re.findall("%[^%]", form.replace("%%", ""))
+    if twice := [code for code in used if used.count(code) > 1]:
+        raise InputError(f"--time-format has {twice[0]} twice; %m is the month, and %M the minute")
+    if ("%I" in used) != ("%p" in used):
+        raise InputError("--time-format needs %I with %p for AM and PM, or %H alone for 24 hours")
     # A week stands for its Monday.
     if re.search("%[VUW]", form) and not re.search("%[uwaA]", form):
         given, codes = text + " 1", (form.replace("%Y", "%G") if "%V" in form else form) + " %u"
     try:
         if form == "%s":
-            instants = pd.to_datetime(pd.to_numeric(text, "coerce"), "coerce", unit="s", utc=True)
+            instants = _since_1970(pd.to_numeric(text, "coerce"))
         else:
             instants = pd.to_datetime(given, "coerce", format=codes, utc=True)
     except (ValueError, re.error) as error:
@@ -78,6 +83,13 @@ def parse_by_format(text: pd.Series, form: str) -> tuple[pd.Index, pd.Index]:
     return instants if re.search("%[zZs]", form) else clock, clock
 
 
+def _since_1970(counts: pd.Series) -> pd.Series:
+    """In the longest unit that puts most of the times before the year 3500."""
+    sizes = counts.abs()
+    unit = next((unit for unit, limit in _UNIX_LIMITS.items() if sizes.median() < limit), "s")
+    return pd.to_datetime(counts.where(sizes < _UNIX_LIMITS[unit]), "coerce", unit=unit, utc=True)
+
+
 def _split(text: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Each cell's date, and the rest. Cutting is much quicker than capturing with a pattern."""
     cells = pa.array(text, pa.large_string())
@@ -87,10 +99,6 @@ def _split(text: pd.Series) -> tuple[pd.Series, pd.Series]:
     before = [pc.utf8_slice_codeunits(cells, 0, place) for place in places]
     after = [pc.utf8_slice_codeunits(cells, place, 2**20) for place in places]
     return pc.choose(choices, *before).to_pandas(), pc.choose(choices, *after).to_pandas()
-
-
-def _spread(distinct: pd.Index, codes: np.ndarray) -> pd.Index:
-    return distinct.take(codes, allow_fill=True, fill_value=pd.NaT)
 
 
 def _read_days(cells: pd.Series, given: Conventions, text: pd.Series) -> pd.DatetimeIndex:
@@ -107,7 +115,7 @@ def _read_days(cells: pd.Series, given: Conventions, text: pd.Series) -> pd.Date
     }
     complete = {form: dates for form, dates in readings.items() if dates.notna().all()}
     if not complete:
-        failures = (_spread(dates, day_of).isna() & text.notna() for dates in readings.values())
+        failures = (dates.isna()[day_of] & text.notna() for dates in readings.values())
         like = "like the others" if readings else "or a number"
         advice = "describe it with --time-format, as in %Y%m%d:%H%M, or if it is missing use --na"
         bad = min(failures, key=np.sum, default=text.notna())
@@ -117,7 +125,7 @@ def _read_days(cells: pd.Series, given: Conventions, text: pd.Series) -> pd.Date
         raise InputError(f"the year of {days[0]!r} leaves the century open; use four digits")
     if form not in _PLAIN:
         given.notes.append(f"Read dates such as {days[0]} as {_in_words(dates[0])}.")
-    return _spread(dates, day_of)
+    return dates.take(day_of, fill_value=pd.NaT)
 
 
 def _possible_forms(days: pd.Index, order: str | None) -> list[str]:
@@ -169,9 +177,9 @@ def _in_words(date: pd.Timestamp) -> str:
     return f"{date.day} {date.month_name()} {date.year}"
 
 
-def _read_clocks(clocks: pd.Series) -> tuple[pd.TimedeltaIndex, pd.TimedeltaIndex]:
+def _read_clocks(clocks: pd.Index) -> tuple[pd.TimedeltaIndex, pd.TimedeltaIndex]:
     """The time since midnight, and the offset from UTC. Each is NaT where it cannot be read."""
-    found = pc.extract_regex(pa.array(clocks.replace("", "0:00")), _CLOCK)
+    found = pc.extract_regex(pa.array(clocks.where(clocks != "", "0:00")), _CLOCK)
     parts = pa.Table.from_struct_array(found).to_pandas(use_threads=False)
     numbers = parts[["hour", "minute", "second", "offset_hour", "offset_minute"]].replace("", "0")
     numbers["second"] = numbers.second.str.replace(",", ".")

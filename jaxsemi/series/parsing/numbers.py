@@ -1,7 +1,5 @@
 """Columns of numbers, however they are punctuated."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -62,10 +60,9 @@ def _has(text: pd.Series, character: str) -> bool:
 
 def _without_symbol(text: pd.Series) -> pd.Series:
     """Drop a currency or percent sign that every number has."""
-    given = text.dropna()
-    symbol = re.search("[%$€£¥]", given.iloc[0]) if len(given) else None
-    if symbol and given.str.contains(symbol[0], regex=False).all():
-        return text.str.replace(symbol[0], "").str.strip()
+    for symbol in "%$€£¥":
+        if _has(text, symbol) and text.dropna().str.contains(symbol, regex=False).all():
+            return text.str.replace(symbol, "").str.strip()
     return text
 
 

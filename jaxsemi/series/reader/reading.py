@@ -100,6 +100,11 @@ def read_series(
         series = _without_total(series).tidied()
         if not len(series):
             raise InputError(f"no row has both a time and a value in {name!r}; check the columns")
+    if not (time or columns):
+        used = {table.find(str(column)) for column in (value, sigma or value)}
+        others = (table[column] for column in table.cells if column not in used)
+        varying = (str(cells.name) for cells in others if cells.nunique() > 1)
+        series = replace(series, possible_times=tuple(varying))
     remarks = (_account(series, table), *series.remarks)
     return replace(series, remarks=remarks, hints=tuple(_hints(series, table)))
 
@@ -166,7 +171,7 @@ def _without_total(series: TimeSeries) -> TimeSeries:
 
 def _account(series: TimeSeries, table: Table) -> str:
     span = f"{series.time_name!r} from {series.times.name(0)} to {series.times.name(-1)}"
-    span = f"with {span}" if series.timed else "in the order of the file"
+    span = f"with {span}" if series.timed else "with row numbers for times"
     zone = f" ({series.times.zone})" if series.times.in_one_zone else ""
     return (
         f"Read {counted(len(series), 'row')} of {series.value_name!r}, {span}{zone}, "
@@ -175,9 +180,11 @@ def _account(series: TimeSeries, table: Table) -> str:
 
 
 def _hints(series: TimeSeries, table: Table) -> list[str]:
-    """Where the file seems to hold more than one series."""
+    """Where the file seems to hold more than one series, or times that were not used."""
     if table.wide and ".." not in series.value_name:
         return ["There is a column for each month; --value JAN..DEC reads them as one series."]
+    if names := listed([repr(name) for name in series.possible_times]):
+        return [f"If another column holds the times ({names}), name it with --time."]
     repeating = np.count_nonzero(series.repeats) >= len(series) / 4
     used = series.value_name, *series.time_name.split(", ")
     if not (labels := repeating and _labels(table, used, blocks=False)):

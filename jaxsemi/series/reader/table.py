@@ -11,7 +11,7 @@ from jaxsemi.core.errors import InputError, unknown
 from jaxsemi.series.parsing.cells import MONTHS, Look, look_of, plain_name, present
 from jaxsemi.series.wording import counted, listed
 
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average)\W*", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average|avg|median|min|max)\W*", re.I)
 _LONGEST_FOOTER = 30
 
 
@@ -29,9 +29,6 @@ class Table:
     def wide(self) -> bool:
         """Whether it has a column for each month."""
         return set(MONTHS) <= {name[:3].lower() for name in self.names}
-
-    def noting(self, *notes: str) -> Self:
-        return replace(self, notes=(*self.notes, *notes))
 
     def has(self, name: str) -> bool:
         return plain_name(name) in map(plain_name, self.names)
@@ -68,7 +65,7 @@ class Table:
         if not chosen.any():
             raise InputError(f"no row has {column}={wanted}; that column has {listed(levels, 10)}")
         note = f"Kept the {chosen.sum():,} of {len(cells):,} rows where {column} is {wanted}."
-        return replace(self, cells=self.cells[chosen.to_numpy()]).noting(note)
+        return replace(self, cells=self.cells[chosen.to_numpy()], notes=(*self.notes, note))
 
     def stacked(self, year: str, first: str, last: str) -> Self:
         """From a column for each year, date, month or quarter: the times, then the values."""
@@ -135,14 +132,15 @@ class Table:
         text = " ".join(present(skipped.iloc[0]).dropna())[:40]
         place = f"{skipped.index.name} {listed(skipped.index)}"
         note = f"Skipped {counted(len(skipped), 'line')} {why} ({place}: {text!r})."
-        return replace(self, cells=self.cells[~rows]).noting(note)
+        return replace(self, cells=self.cells[~rows], notes=(*self.notes, note))
 
 
 def _is_footer(row: list[str], last_rows: list[list[str]]) -> bool:
     """A lone total, or words where the other rows have data."""
-    if _TOTAL.fullmatch(row[0].strip()):
-        return sum(other[0] == row[0] for other in last_rows) == 1
     looks = [look_of(cell) for cell in row]
-    if look_of(last_rows[0][0]) is Look.DATUM and looks[0] is Look.WORD:
+    first = next((column for column, cell in enumerate(row) if cell.strip()), 0)
+    if _TOTAL.fullmatch(row[first].strip()):
+        return sum(other[first] == row[first] for other in last_rows) == 1
+    if look_of(last_rows[0][first]) is Look.DATUM and looks[first] is Look.WORD:
         return looks.count(Look.DATUM) < 2
     return Look.WORD in looks and Look.DATUM not in looks

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -39,19 +39,10 @@ def read_text(data: bytes, wanted: Sequence[str], tabs: bool = False) -> Table:
     cells = _read_cells(dialect.prepare(body), dialect, width, start + 1)
     names = (*(" ".join(name.split()) for name in header), *[""] * (width - len(header)))
     notes = [f"Skipped {counted(comments, 'comment line')}."] if comments else []
-    return Table(names, cells, dialect.form, (*notes, *_skipped(head)), dialect.separator).trimmed()
-
-
-def _skipped(head: Head) -> Iterator[str]:
-    """The notes on the lines before the data, other than the header."""
-    header, start = head.layout[:2]
-    sides = {"above the data": range(start)}
-    if header is not None:
-        between = range(header + 1, start)
-        sides = {"above the header": range(header), "between the header and the data": between}
-    for side, rows in sides.items():
-        if lines := [head.lines[row] + 1 for row in rows if filled(head.rows[row])]:
-            yield f"Skipped {counted(len(lines), 'line')} {side} (line {listed(lines)})."
+    above = (row for row in range(head.layout.start) if row != head.layout.header)
+    if lines := [head.lines[row] + 1 for row in above if filled(head.rows[row])]:
+        notes += [f"Skipped {counted(len(lines), 'line')} above the data (line {listed(lines)})."]
+    return Table(names, cells, dialect.form, tuple(notes), dialect.separator).trimmed()
 
 
 def _header(head: Head, above: list[str], first: str, wanted: Sequence[str]) -> list[str]:

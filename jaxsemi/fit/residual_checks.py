@@ -1,7 +1,7 @@
 """Whether a fit's one-step errors still hold correlation, or a variance that changes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -35,6 +35,7 @@ class ResidualChecks(NamedTuple):
     """Tests at 1% of a fit's one-step errors. Made by `of`."""
 
     correlation: Check
+    """Of the errors divided by the fit's own scales, with the largest capped."""
     variance: Check
     """Of the errors as they are."""
     variance_left: Check
@@ -44,6 +45,8 @@ class ResidualChecks(NamedTuple):
     """From lag 1, and NaN where too few pairs of rows are that far apart."""
     by_chance: np.ndarray
     """The size that 95% of them stay within, if there is no correlation."""
+    plain_correlation: float
+    """Of the errors as they are, at the lag that `correlation` names."""
 
     @classmethod
     def of(
@@ -75,20 +78,19 @@ class ResidualChecks(NamedTuple):
         count, standardised = len(errors), errors / scales
         most = int(min(count // 4, max(25, 2 * parameters, min(count**0.5 / 2, 60))))
         places = np.append(0, np.cumsum(np.rint(steps).clip(1, most + 1))).astype(int)
-        values, spreads = _autocorrelations(_clipped(standardised), places, most)
-        correlation = _correlation_check(values, spreads, parameters)
-        variances = (_variance_check(given, causes) for given in (errors, standardised))
-        return cls(
-            correlation, next(variances), next(variances), standardised, values, 1.96 * spreads
-        )
+        values, spreads = _autocorrelations(_clipped(standardised), places, range(1, most + 1))
+        lag = 1 + int(np.nan_to_num(np.abs(values / spreads)).argmax())
+        correlation = _correlation_check(values, spreads, lag, parameters)
+        plain = float(_autocorrelations(errors, places, [lag])[0, 0])
+        variance, left = (_variance_check(given, causes) for given in (errors, standardised))
+        return cls(correlation, variance, left, standardised, values, 1.96 * spreads, plain)
 
     def sentences(self, if_correlated: str, if_changing: str) -> list[str]:
         """What was found, with the fit's advice for each fault."""
         correlation, variance, left = self[:3]
         first = _passed("leftover correlation", correlation)
         if correlation.found:
-            size = f"{correlation.size:+.2f} {correlation.where}"
-            first = f"correlation is left, most {size} ({_chance(correlation)}); {if_correlated}."
+            first = _correlated(correlation, self.plain_correlation, if_correlated)
         second = _passed("change in variance", variance)
         if variance.found or left.found:
             shown = left if left.found else variance
@@ -104,7 +106,7 @@ class ResidualChecks(NamedTuple):
 
     def draw(self, in_time: "Axes", by_lag: "Axes", times: Any) -> None:
         """The standardised errors with their spread, and their autocorrelations."""
-        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+        from jaxsemi.fit.time_axes import mark_times
 
         errors = self.standardised
         shown = np.abs(errors) > 4
@@ -118,9 +120,7 @@ class ResidualChecks(NamedTuple):
         limits = np.outer(np.append(spreads, spreads[-1]), [-2, 2])
         in_time.step(times[edges], limits, where="post", color="C0", linewidth=1)
         in_time.set_title("Standardised residuals (blue: ±2 s.d.)", loc="left", y=1)
-        if times.dtype.kind == "M":  # The panel is narrow.
-            in_time.xaxis.set_major_locator(ticks := AutoDateLocator(minticks=3, maxticks=6))
-            in_time.xaxis.set_major_formatter(ConciseDateFormatter(ticks))
+        mark_times(in_time, times.dtype.kind == "M")
         lags = np.arange(1, len(self.by_chance) + 1)
         by_lag.fill_between(lags, -self.by_chance, self.by_chance, color="0.9")
         width = min(4, 120 / len(lags))
@@ -141,6 +141,18 @@ def chi_square_tail(statistic: float, freedom: int) -> float:
     return min(sum(terms) + (math.erfc(half**0.5) if freedom % 2 else 0.0), 1.0)
 
 
+def _correlated(check: Check, plain: float, advice: str) -> str:
+    """A richer linear model removes only the correlation that the plain errors have too."""
+    most = f"{check.size:+.2f} {check.where} ({_chance(check)})"
+    if plain / check.size < 0.5:
+        return (
+            f"standardised, and with the largest capped, they have a correlation of {most}, but "
+            f"as they are {plain:+z.2f}; so extreme rows behave unlike the rest, and more lags "
+            "are unlikely to help."
+        )
+    return f"correlation is left, most {most}; {advice}."
+
+
 def _passed(fault: str, check: Check) -> str:
     if check.p_value < LEVEL:
         return f"any {fault} is too small to matter."
@@ -155,24 +167,24 @@ def _clipped(errors: np.ndarray) -> np.ndarray:
     return np.clip(errors / (np.abs(errors).mean() or 1.0), -_CLIP, _CLIP)
 
 
-def _autocorrelations(errors: np.ndarray, places: np.ndarray, most: int) -> np.ndarray:
-    """At lags 1 to `most`: their values, and their standard errors if they are truly 0."""
+def _autocorrelations(errors: np.ndarray, places: np.ndarray, lags: Iterable[int]) -> np.ndarray:
+    """At these lags: their values, and their standard errors if they are truly 0."""
     placed = np.zeros((3, places[-1] + 1))
     centred = (errors - errors.mean()) / (errors.std() or 1.0)
     placed[0, places], placed[1, places], placed[2, places] = centred, centred**2, 1
-    sums = [np.vecdot(placed[:, lag:], placed[:, :-lag]) for lag in range(1, most + 1)]
+    sums = [np.vecdot(placed[:, lag:], placed[:, :-lag]) for lag in lags]
     products, squares, pairs = np.transpose(sums)
     pairs[(pairs < _FEWEST_PAIRS) | (squares == 0)] = np.nan
     return np.array([products, np.sqrt(squares)]) / pairs
 
 
-def _correlation_check(values: np.ndarray, spreads: np.ndarray, parameters: int) -> Check:
+def _correlation_check(values: np.ndarray, spreads: np.ndarray, lag: int, parameters: int) -> Check:
     scores = np.nan_to_num(values / spreads) ** 2
     if (freedom := int(np.isfinite(values).sum()) - parameters) < 1:
         return Check(1.0, 0.0, "", False)
-    p_value, worst = chi_square_tail(scores.sum(), freedom), int(scores.argmax())
+    p_value = chi_square_tail(scores.sum(), freedom)
     found = p_value < LEVEL and np.nanmax(np.abs(values)) > SMALLEST_CORRELATION
-    return Check(p_value, float(values[worst]), f"at lag {worst + 1}", bool(found))
+    return Check(p_value, float(values[lag - 1]), f"at lag {lag}", bool(found))
 
 
 def _variance_check(errors: np.ndarray, causes: Mapping[str, np.ndarray]) -> Check:

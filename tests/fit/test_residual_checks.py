@@ -1,5 +1,8 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from scipy.stats import chi2
 from statsmodels.tsa.stattools import acf
 
@@ -44,3 +47,26 @@ def test_a_changing_variance_is_found_and_is_not_taken_for_correlation():
     assert (plain.variance.where, plain.variance.found) == ("between calm and rough spells", True)
     assert min(plain.correlation.p_value, scaled.variance_left.p_value) > 1e-4
     assert plain.sentences("", "beware")[1].endswith("beware.")
+
+
+def test_more_lags_are_advised_only_if_the_plain_errors_are_correlated():
+    noise = np.random.default_rng(3).normal(size=5001)
+    errors = noise[1:] + 0.3 * noise[:-1]
+    assert check(errors).sentences("add lags", "")[0].endswith("add lags.")
+    errors[::500], errors[1::500] = 12, -12  # These cancel the correlation of the rest.
+    checks = check(errors)
+    assert checks.correlation.found
+    assert checks.plain_correlation == pytest.approx(acf(errors, adjusted=True)[1])
+    assert "add lags" not in checks.sentences("add lags", "")[0]
+
+
+@pytest.mark.parametrize(("start", "span"), [(0, 200), (2458000, 1500), (2458000, 0.3), (1e9, 1e6)])
+def test_the_labels_of_the_times_do_not_touch(start, span):
+    figure = Figure(figsize=(9, 2.5))
+    in_time, by_lag = figure.subplots(1, 2)
+    times = start + np.linspace(0, span, 200)
+    check(np.random.default_rng(0).normal(size=200)).draw(in_time, by_lag, times)
+    figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in in_time.get_xticklabels()]
+    assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
+    assert not in_time.xaxis.get_offset_text().get_text()

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jaxsemi.fit.ar.findings import ARFindings
+from jaxsemi.fit.time_axes import mark_times
 from jaxsemi.report.figures.style import NotebookFigure
 from jaxsemi.series.times import Times
 
@@ -18,7 +19,6 @@ _MARGINS = {"left": 0.1, "right": 0.98, "bottom": 0.08, "top": 0.94, "hspace": 0
 """Fixed, since a layout engine would take nearly as long as the drawing."""
 _STYLE: Any = {
     "text.parse_math": False,
-    "date.converter": "concise",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlelocation": "left",
@@ -57,6 +57,7 @@ def _draw_series(axes: Axes, fit: ARFindings, forecast: pd.DataFrame | None) -> 
         axes.plot(ahead, forecast.forecast, ".-", color="C0", markersize=3, label="forecast")
         band = ahead, forecast.lower, forecast.upper
         axes.fill_between(*band, color="C0", alpha=0.25, linewidth=0, label="95% interval")
+    mark_times(axes, series.times.dated)
     shown = f" (the last {len(series) - first} rows)" if first else ""
     axes.set_title(f"Order {fit.order}, {fit.preferred}{shown}")
     axes.set(xlabel=series.time_name, ylabel=series.value_name)

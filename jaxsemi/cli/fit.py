@@ -62,6 +62,7 @@ def periodic(
         option("P", "A number, or 15min, 1h, 1d, 1w, 1y; or a range to search, as in 0.2..10."),
     ] = None,
     sigma: Annotated[str | None, option("COL", "Known measurement errors (s.d.).")] = None,
+    transform: Annotated[str | None, option("log|log10", "Applied first.")] = None,
     method: Annotated[
         str, option("NAME", "adaptive, or selection for the paper's procedure.")
     ] = "adaptive",
@@ -77,17 +78,18 @@ def periodic(
 ) -> None:
     """Fit a periodic curve, with a trend and 95% bands. Without --period, search for it."""
     series = _read(file, out, context.params)
+    _require_times(series)
     from jaxsemi.fit.forecast_tables import check_horizon
     from jaxsemi.fit.periodic.fitting import fit_periodic, period_or_search
     from jaxsemi.fit.periodic.search.result import PeriodSearch
 
     check_horizon(horizon or 1)
     with series.explaining():
-        chosen = period_or_search(series, period)
+        chosen = period_or_search(series, period, transform)
         if isinstance(chosen, PeriodSearch) and not chosen.found:
             print(chosen.summary())
             say(f"The periodogram is in {chosen.save(out or _new_folder(file, 'periodic'))}")
-        fit = fit_periodic(series, period=chosen, method=method)
+        fit = fit_periodic(series, period=chosen, transform=transform, method=method)
         print(fit.summary(horizon))
     say(f"Saved in {fit.save(out or _new_folder(file, 'periodic'), horizon)}")
 
@@ -160,6 +162,17 @@ def _read(file: Path, out: Path | None, given: dict[str, Any]) -> "TimeSeries":
     options: dict[str, Any] = {name: given.get(name) for name in _READING}
     where = _pairs("--where", given["where"])
     return read_series(file, na=given["na"] or (), where=where, **options)
+
+
+def _require_times(series: "TimeSeries") -> None:
+    """A period is in the unit of the times, so row numbers in their place would ruin the fit."""
+    from jaxsemi.series.wording import listed
+
+    if names := listed([repr(name) for name in series.possible_times], 12):
+        raise InputError(
+            f"{series.source}: it is not clear which column holds the times; name it with --time "
+            f"(it may be {names}), or take the rows as evenly spaced with --time none"
+        )
 
 
 def _pairs(option: str, given: list[str] | None) -> dict[str, Any]:

@@ -60,6 +60,33 @@ def test_a_search_that_finds_nothing_leaves_its_periodogram(fit, tmp_path):
     assert (tmp_path / "here" / "periodogram.csv").exists()
 
 
+def test_row_numbers_do_not_stand_in_for_unrecognised_times(fit, tmp_path):
+    rng = np.random.default_rng(0)
+    days = np.sort(rng.uniform(0, 30, 100))
+    star = pd.DataFrame({"HJD": days, "mag": np.sin(days) + rng.normal(0, 0.1, 100), "band": "V"})
+    star.assign(err=rng.uniform(0.09, 0.11, 100)).to_csv(tmp_path / "star.csv", index=False)
+    command = "periodic star.csv --value mag --sigma err"
+    status, _, message = fit(f"{command} --period 6.283")
+    assert status == 2
+    assert "(it may be 'HJD')" in message
+    assert "--time none" in message
+    assert "the times are row numbers" in fit(f"{command} --time none --period 1d")[2]
+    assert fit(f"{command} --time none --period 21")[0] == 0
+    status, output, _ = fit("ar star.csv --value mag --order 1")
+    assert status == 0
+    assert "holds the times ('HJD', 'err')" in output
+
+
+def test_periodic_in_logarithms(fit, tmp_path):
+    status, output, _ = fit(f"periodic {READY} --transform log10 --horizon 24 --out here")
+    assert status == 0
+    assert "fit of log10 Last: period 1d" in output
+    assert "Forecasts of Last" in output
+    curve, ahead = (pd.read_csv(tmp_path / "here" / name) for name in ("curve.csv", "forecast.csv"))
+    assert 10 ** curve.estimate.max() == pytest.approx(120, abs=1)
+    assert ahead.forecast.max() == pytest.approx(120, abs=2)
+
+
 def test_autoregression(fit, tmp_path):
     status, output, _ = fit(f"ar {READY} --order 2 --horizon 3 --out here")
     record = json.loads((tmp_path / "here" / "fit.json").read_text())

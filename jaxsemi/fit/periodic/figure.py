@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from jaxsemi.fit.periodic.findings import PeriodicFindings
+from jaxsemi.fit.time_axes import mark_times
 from jaxsemi.report.figures.style import NotebookFigure
 from jaxsemi.series.times import Times
 
 MOST_POINTS = 20_000
-MARGINS = {"left": 0.11, "right": 0.97, "hspace": 0.48, "wspace": 0.2}
+MARGINS = {"left": 0.11, "right": 0.95, "hspace": 0.48, "wspace": 0.2}
 """Fixed, since a layout engine would take nearly as long as the drawing."""
 DATA, CURVE, JUMP = "#8a8f98", "#0b5cad", "#d1495b"
 
@@ -52,11 +52,12 @@ def draw(fit: PeriodicFindings, forecast: pd.DataFrame | None) -> Figure:
     for name, axes in named.items():
         axes.spines[["top", "right"]].set_visible(False)
         if name in "abcf":
-            axes.set_ylabel(fit.series.value_name, parse_math=False)
+            label = fit.data_name if name == "f" else fit.series.value_name
+            axes.set_ylabel(label, parse_math=False)
         if name in "cfr":
             axes.set_xlabel(fit.series.time_name, parse_math=False)
-        if name in "cf" and fit.series.times.dated:
-            axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
+        if name in "cf":
+            mark_times(axes, fit.series.times.dated)
     return figure
 
 
@@ -65,7 +66,8 @@ def _draw_forecast(axes: Axes, fit: PeriodicFindings, forecast: pd.DataFrame) ->
     ahead, series = Times.of(forecast.index).clock, fit.series
     shown = max(int(np.sum(fit.cycles > fit.cycles[-1] - 3)), 3 * len(forecast))
     recent = series[-min(shown, MOST_POINTS) :]
-    axes.plot(recent.times.clock, recent.values, ".-", color=DATA, linewidth=0.6, markersize=3)
+    values = fit.transform.backward(recent.values)
+    axes.plot(recent.times.clock, values, ".-", color=DATA, linewidth=0.6, markersize=3)
     axes.plot(ahead, forecast["forecast"], ".-", color=CURVE, markersize=3)
     axes.fill_between(ahead, forecast["lower"], forecast["upper"], color=CURVE, alpha=0.25, lw=0)
     axes.set_title("Forecasts, with 95% intervals", loc="left", y=1)

@@ -14,6 +14,7 @@ from jaxsemi.fit.periodic.methods import METHODS
 from jaxsemi.fit.periodic.preparation import folded
 from jaxsemi.fit.periodic.search.result import PeriodSearch
 from jaxsemi.fit.residual_checks import ResidualChecks
+from jaxsemi.fit.transforms import TRANSFORMS, Transform
 from jaxsemi.series.periods import Period
 from jaxsemi.series.series import TimeSeries
 from jaxsemi.series.times import Times
@@ -36,11 +37,19 @@ class PeriodicFindings:
     """The curve, its bands, the noise and the jumps, which `PeriodicFit` shows and saves."""
 
     def __init__(
-        self, series: TimeSeries, period: Period, method: str, search: PeriodSearch | None = None
+        self,
+        series: TimeSeries,
+        period: Period,
+        method: str,
+        search: PeriodSearch | None = None,
+        transform: Transform = TRANSFORMS["none"],
     ) -> None:
         self.series, self.period, self.method = series, period, method
         self.search = search
         """How the period was found or refined; None if it was used as given."""
+        self.transform = transform
+        """What made `series` from the data. Only the forecasts undo it."""
+        self.data_name = series.value_name.removeprefix(transform.prefix)
         self.observations = folded(series, period)
         self.cycles = self.observations.cycles
         self.solution = METHODS[method](self.observations)

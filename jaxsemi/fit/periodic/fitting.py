@@ -3,14 +3,16 @@
 from datetime import tzinfo
 from typing import Any
 
+from jaxsemi.core.durations import count_and_unit
 from jaxsemi.core.errors import InputError, unknown
 from jaxsemi.fit.periodic.methods import METHODS
-from jaxsemi.fit.periodic.preparation import checked_series
+from jaxsemi.fit.periodic.preparation import checked_series, transformed
 from jaxsemi.fit.periodic.result import PeriodicFit
 from jaxsemi.fit.periodic.search.limits import is_range
 from jaxsemi.fit.periodic.search.refinement import is_a_multiple, refined
 from jaxsemi.fit.periodic.search.result import PeriodSearch
 from jaxsemi.fit.periodic.search.searching import find_period
+from jaxsemi.fit.transforms import transform_named
 from jaxsemi.series.periods import period_for
 from jaxsemi.series.series import TimeSeries
 
@@ -22,6 +24,7 @@ def fit_periodic(
     *,
     sigma: Any = None,
     tz: str | tzinfo | None = None,
+    transform: str | None = None,
     method: str = "adaptive",
 ) -> PeriodicFit:
     """Fit a periodic curve, with a smooth trend, to a series with red noise and spikes.
@@ -35,6 +38,8 @@ def fit_periodic(
             noise. It may also be the result of `find_period`.
         sigma: the standard deviations of the measurements, which weight the rows.
         tz: the time zone whose clock the cycle follows.
+        transform: `"log"` or `"log10"`, applied first. The curve, its bands and `predict` are
+            then for the logarithms, and `forecast` is in the units of the data, as `sigma` is.
         method: `"adaptive"`, or `"selection"` for the paper's procedure.
 
     Returns:
@@ -49,19 +54,33 @@ def fit_periodic(
     """
     if method not in METHODS:
         raise unknown("method", method, METHODS)
-    series = checked_series(times, values, sigma, tz)
+    scale = transform_named(transform, differences=False)
+    series = transformed(checked_series(times, values, sigma, tz), scale)
+
+    def fit_at(period: Any, search: PeriodSearch | None = None) -> PeriodicFit:
+        return PeriodicFit(series, period_for(period, series.times), method, search, scale)
+
     period = period_or_search(series, period)
     if isinstance(period, PeriodSearch):
         if not period.found:
             raise InputError(period.refusal())
-        return PeriodicFit(series, period_for(period.period, series.times), method, period)
-    fit = PeriodicFit(series, period_for(period, series.times), method)
+        return fit_at(period.period, period)
+    fit = fit_at(period)
     if search := refined(series, fit.period, fit.solution):
-        better = PeriodicFit(series, period_for(search.period, series.times), method, search)
+        better = fit_at(search.period, search)
         return fit if is_a_multiple(better.solution) else better
     return fit
 
 
-def period_or_search(series: TimeSeries, period: Any) -> Any:
+def period_or_search(series: TimeSeries, period: Any, transform: str | None = None) -> Any:
     """The period as it is, or the result of a search if it is a range or None."""
-    return find_period(series, period=period) if period is None or is_range(period) else period
+    if not series.timed and isinstance(period, str):
+        count, unit = count_and_unit(period.split("..")[-1].strip())
+        if unit and count > 0:
+            raise InputError(
+                f"period {period!r} needs dates, and the times are row numbers; name the column "
+                "of times with --time, or give the period as a number of rows"
+            )
+    if period is None or is_range(period):
+        return find_period(series, period=period, transform=transform)
+    return period

@@ -1,11 +1,13 @@
 """From the user's data to rows that can be fitted."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from jaxsemi.core.errors import InputError
 from jaxsemi.fit.periodic.estimation.sampling import FEWEST_ROWS, Observations, quantile
+from jaxsemi.fit.transforms import Transform
 from jaxsemi.series.arrays import as_series
 from jaxsemi.series.periods import Period
 from jaxsemi.series.series import TimeSeries
@@ -18,6 +20,17 @@ def checked_series(times: Any, values: Any, sigma: Any, tz: Any) -> TimeSeries:
     series.require(FEWEST_ROWS, "a periodic fit")
     _refuse_wild_values(series)
     return series
+
+
+def transformed(series: TimeSeries, transform: Transform) -> TimeSeries:
+    """To first order, an error σ in y is an error σ/y in ln y, and σ/y · log e in any base."""
+    if not transform.logarithmic:
+        return series
+    values, errors = transform.levels(series), series.errors
+    if errors is not None:
+        errors = errors / series.values * transform.forward(np.array(np.e))
+    name = transform.prefix + series.value_name
+    return replace(series, values=values, errors=errors, value_name=name)
 
 
 def folded(series: TimeSeries, period: Period) -> Observations:

@@ -32,15 +32,16 @@ class PeriodicFit(PeriodicFindings):
     def forecast(self, horizon: int = 10, level: float = 0.95) -> pd.DataFrame:
         """`forecast`, `lower` and `upper` for new observations, with the noise carried forward.
 
-        The times go on by the series' usual step, and skip phases that have no data.
+        The times go on by the series' usual step, and skip phases that have no data. After a
+        logarithm all three are in the units of the data, and the forecast is a geometric mean.
         """
-        return forecast(self, horizon, level)
+        return forecast(self, horizon, level).apply(self.transform.backward)
 
     def summary(self, horizon: int = 0) -> str:
         """What was read and what was found, in words, and `horizon` forecasts."""
         if not horizon:
             return describe(self)
-        title = f"Forecasts of {self.series.value_name}, with 95% intervals:"
+        title = f"Forecasts of {self.data_name}, with 95% intervals:"
         return "\n\n".join([describe(self), title, forecast_text(self.forecast(horizon))])
 
     def plot(self, horizon: int = 0) -> "Figure":

@@ -1,36 +1,13 @@
 """From a series to the equations Xᵢ = r(x) + εᵢ: the transform, and lags that bridge no gap."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from jaxsemi.core.errors import InputError, unknown
+from jaxsemi.fit.transforms import Transform, transform_named
 from jaxsemi.series.series import TimeSeries
 from jaxsemi.series.spacing import Spacing, evenly_spaced
-
-
-class Transform(NamedTuple):
-    label: str
-    """With a place for the name of the values."""
-    forward: Callable[[np.ndarray], np.ndarray] = np.asarray
-    backward: Callable[[np.ndarray], np.ndarray] = np.asarray
-    differences: int = 0
-
-    @property
-    def logarithmic(self) -> bool:
-        return self.forward is not np.asarray
-
-
-TRANSFORMS = {
-    "none": Transform("{}"),
-    "log": Transform("log {}", np.log, np.exp),
-    "log10": Transform("log10 {}", np.log10, partial(np.power, 10.0)),
-    "diff": Transform("change in {}", differences=1),
-    "log-diff": Transform("change in log {}", np.log, np.exp, differences=1),
-}
 
 
 @dataclass(frozen=True)
@@ -47,17 +24,9 @@ class Process:
 
     @classmethod
     def of(cls, series: TimeSeries, name: str | None) -> Self:
-        if (transform := TRANSFORMS.get(name or "none")) is None:
-            raise unknown("transform", name, TRANSFORMS)
+        transform = transform_named(name, differences=True)
         series, spacing = evenly_spaced(series)
-        with np.errstate(all="ignore"):
-            values = transform.forward(series.values)
-        if not np.isfinite(values).all():
-            first = int(np.isfinite(values).argmin())
-            raise InputError(
-                f"{series.row_name(first)}: {series.values[first]:g} has no logarithm; "
-                "--transform needs positive values, so use diff or none"
-            )
+        values = transform.levels(series)
         if transform.differences:
             values = np.diff(values, prepend=values[0])
         places = np.arange(len(values))
@@ -66,7 +35,7 @@ class Process:
 
     @property
     def label(self) -> str:
-        return self.transform.label.format(self.series.value_name)
+        return self.transform.prefix + self.series.value_name
 
     def ends(self, order: int) -> np.ndarray:
         """The observations that have `order` lags, and so give an equation each."""

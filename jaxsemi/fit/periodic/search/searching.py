@@ -9,12 +9,13 @@ import numpy as np
 from jaxsemi.fit.periodic.estimation.sampling import Observations, quantile
 from jaxsemi.fit.periodic.estimation.timing import Timing
 from jaxsemi.fit.periodic.methods import one_thread
-from jaxsemi.fit.periodic.preparation import checked_series
+from jaxsemi.fit.periodic.preparation import checked_series, transformed
 from jaxsemi.fit.periodic.search.limits import Span, is_calendar
 from jaxsemi.fit.periodic.search.multiples import recurring_multiple
 from jaxsemi.fit.periodic.search.peaks import SAME_PEAK
 from jaxsemi.fit.periodic.search.ranking import RATIOS, Ranking, fit_at, rank
 from jaxsemi.fit.periodic.search.result import PeriodSearch, Rival
+from jaxsemi.fit.transforms import transform_named
 from jaxsemi.report.digits import rounded
 from jaxsemi.series.periods import period_for
 from jaxsemi.series.series import TimeSeries
@@ -33,6 +34,7 @@ def find_period(
     *,
     sigma: Any = None,
     tz: str | tzinfo | None = None,
+    transform: str | None = None,
 ) -> PeriodSearch:
     """Search for the period of a curve of any shape, in red noise with spikes, at any times.
 
@@ -45,6 +47,7 @@ def find_period(
             shortest period that the times resolve to half their span.
         sigma: the standard deviations of the measurements, which weight the rows.
         tz: the time zone whose clock a calendar period follows.
+        transform: `"log"` or `"log10"`, to search in the logarithms of the values.
 
     Returns:
         The best period with its standard error, its rivals, the chance of a false alarm and the
@@ -57,7 +60,8 @@ def find_period(
     >>> search.found, round(search.period, 3)
     (True, 2.345)
     """
-    series = checked_series(times, values, sigma, tz)
+    scale = transform_named(transform, differences=False)
+    series = transformed(checked_series(times, values, sigma, tz), scale)
     span = Span.of(series.times)
     return search_between(series, span, span.limits(period), span.calendar_periods())
 

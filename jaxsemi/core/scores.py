@@ -4,7 +4,8 @@ The same code scores JAX estimators as they are traced, and whole batches of Pyt
 """
 
 from collections import OrderedDict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import cache
 from statistics import NormalDist
 from typing import Any
 
@@ -24,21 +25,37 @@ UNAVERAGED = ("estimate", "model_se", "lower_error", "upper_error", "p_value", "
 
 def scores(parts: Mapping[str, ArrayLike], null: ArrayLike = 0.0) -> dict[str, ArrayLike]:
     """Each score that these parts of an estimate or a test allow, entry by entry."""
-    xp, each, truth = namespace(parts, null), {}, parts.get("truth")
+    is_symmetric = "standard_error" in parts and "lower" not in parts
+    critical = critical_value(parts.get("df")) if is_symmetric else None
+    score = _traced_once() if is_traced(parts) else _scores
+    return dict(score(dict(parts), null, critical, round(1 - study_level(), 12)))
+
+
+@cache
+def _traced_once() -> Callable[..., Measures]:
+    """A user's code is traced at every run, and its scores need not be."""
+    from jaxsemi.core.tracing.internals import kernel
+
+    return kernel(_scores, static=["alpha"], inline=True)
+
+
+def _scores(parts: Measures, null: ArrayLike, critical: ArrayLike | None, alpha: float) -> Measures:
+    xp, truth = namespace(parts, null), parts.get("truth")
+    each = OrderedDict[str, ArrayLike]()  # JAX would sort a plain dict.
     if "value" in parts:
-        each = {} if truth is None else {"bias": parts["value"] - truth}
+        each |= {} if truth is None else {"bias": parts["value"] - truth}
         each["estimate"] = parts["value"]
     if "standard_error" in parts:
         error = parts["standard_error"]
         each["model_se"] = error = xp.where(xp.isfinite(error), error, np.nan)
     if "lower" in parts:
         each |= _of_interval(parts["lower"], parts["upper"], truth, null)
-    elif "standard_error" in parts:
-        margin = critical_value(parts.get("df")) * error
+    elif critical is not None:
+        margin = critical * error
         each |= _of_interval(parts["value"] - margin, parts["value"] + margin, truth, null)
     if "p_value" in parts:
         p = each["p_value"] = parts["p_value"]
-        rejects = _compared(p) <= round(1 - study_level(), 12)
+        rejects = _compared(p) <= alpha
         each["rejection_rate"] = xp.where(xp.isnan(p), np.nan, rejects)
     if "statistic" in parts:
         each["statistic"] = parts["statistic"]

@@ -15,6 +15,8 @@ from jaxsemi.core.tracing.arrays import is_traced
 from jaxsemi.core.tracing.internals import kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+SLOW_TO_COMPILE = "jaxsemi_slow_to_compile"
+"""The scope of a `platform_dependent` whose version for a CPU does not pay in a short run."""
 
 
 def unfused(function: Function) -> Function:

@@ -11,11 +11,11 @@ from jax.custom_batching import custom_vmap
 from jaxtyping import Array, Float, Int, UInt16
 
 from jaxsemi.core.errors import InputError
-from jaxsemi.core.kernels.fusion import when_any
+from jaxsemi.core.kernels.fusion import SLOW_TO_COMPILE, when_any
 from jaxsemi.core.tracing.arrays import ArrayLike, is_traced
 from jaxsemi.core.tracing.internals import kernel
 
-MOST_UNROLLED = 256
+MOST_UNROLLED = 128
 """A count over so few values is written out, which XLA fuses into one pass."""
 
 
@@ -73,7 +73,8 @@ def _neighbours(values: Float[Array, " n"], rank: Int[Array, ""]) -> tuple[Array
     """The values of this rank, from 0, and of the next, if any. Both are NaN if a value is."""
     # A long count is vectorised along the values, and a short one across the batch.
     bisect = _bisect if len(values) <= MOST_UNROLLED else _bisect.fun
-    return lax.platform_dependent(values, rank, cpu=bisect, default=_by_sorting)
+    with jax.named_scope(SLOW_TO_COMPILE):
+        return lax.platform_dependent(values, rank, cpu=bisect, default=_by_sorting)
 
 
 @_neighbours.defjvp

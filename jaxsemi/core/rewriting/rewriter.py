@@ -21,19 +21,20 @@ _FIXED_TYPES = ("bitcast_convert_type", "pure_callback", "io_callback", "ffi_cal
 
 
 def rewritten(
-    function: Callable[..., list[Any]], on_cpu: bool, is_users: bool
+    function: Callable[..., list[Any]], on_cpu: bool, is_users: bool, is_short: bool = False
 ) -> Callable[..., list[Any]]:
     """A function of arrays that gives a list of arrays, with three changes.
 
     In float64, nothing stays in float32, as an array that was made beforehand would. On a CPU,
     LAPACK gets one matrix at a time: up to JAX 0.11.0 it shares a batch among the very threads
     that it runs on, and can wait for them for ever. And on a CPU, if the function has any code
-    that `is_users`, its slow steps get `substitutes`.
+    that `is_users`, its slow steps get `substitutes`; for a run that `is_short`, those that are
+    quick to compile.
     """
 
     def run(*arrays: Any) -> list[Any]:
         unbatches = on_cpu and jax.__version_info__ < (0, 11, 1)
-        rewriter = _Rewriter(jax.enable_x64.value, unbatches, on_cpu and is_users)
+        rewriter = _Rewriter(jax.enable_x64.value, unbatches, on_cpu and is_users, is_short)
         closed = rewriter.parameter(jax.make_jaxpr(function)(*arrays))
         return jax.core.eval_jaxpr(closed.jaxpr, closed.consts, *map(rewriter.value, arrays))
 
@@ -43,9 +44,9 @@ def rewritten(
 class _Rewriter:
     """Each method gives back the very object that it was given, if that needs no change."""
 
-    def __init__(self, widens: bool, unbatches: bool, substitutes: bool) -> None:
+    def __init__(self, widens: bool, unbatches: bool, substitutes: bool, is_short: bool) -> None:
         self._wider, self._unbatches = _WIDER if widens else {}, unbatches
-        self._substitutes = substitutes
+        self._substitutes, self._is_short = substitutes, is_short
         self._done: dict[tuple[Any, str], Any] = {}
 
     def value(self, array: Any) -> Any:
@@ -64,7 +65,7 @@ class _Rewriter:
     def _jaxpr(self, given: Any, caller: str) -> Any:
         jaxpr = original = getattr(given, "jaxpr", given)
         if self._substitutes:
-            jaxpr = without_repeats(jaxpr, (HASHING, *KEPT_WHOLE))
+            jaxpr = without_repeats(jaxpr, (HASHING, *KEPT_WHOLE), self._is_short)
         atom = partial(self._atom, {})
         parts = {
             name: [atom(variable) for variable in getattr(jaxpr, name)]

@@ -140,7 +140,7 @@ def _marsaglia_tsang(own: Packed, centres: Array) -> Array:
 
 @unfused
 def _proposal(centre: Array, hashes: Packed, place: Array) -> tuple[Array, Array]:
-    normal, level = 2**0.5 * erf_inv(2 * _uniform(hashes[0]) - (1 - 2.0**-53)), _uniform(hashes[1])
+    normal, level = _normal(hashes[0]), _uniform(hashes[1])
     root = 1 + normal * jnp.sqrt(1 / (9 * centre))
     square, cube = normal**2, root**3
     is_rejected = (level >= 1 - 0.0331 * square**2) & (
@@ -148,6 +148,11 @@ def _proposal(centre: Array, hashes: Packed, place: Array) -> tuple[Array, Array
     )
     verdict = jnp.where(root <= 0, _OUTSIDE, jnp.where(is_rejected, _REJECTED, _ACCEPTED))
     return centre * cube, jnp.where(place < 0, _ACCEPTED, verdict)
+
+
+@unfused
+def _normal(hashes: Packed) -> Array:
+    return 2**0.5 * erf_inv(2 * _uniform(hashes) - (1 - 2.0**-53))
 
 
 def _uniform(hashes: Packed) -> Array:

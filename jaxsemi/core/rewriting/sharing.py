@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from jax.extend.core import Jaxpr, JaxprEqn, Literal, Var
 
+from jaxsemi.core.kernels.fusion import SLOW_TO_COMPILE
+
 _BODIES = {
     "jit": "jaxpr",
     "closed_call": "call_jaxpr",
@@ -18,7 +20,7 @@ _BODIES = {
 """The steps that only apply a function, each with the parameter that holds it."""
 
 
-def without_repeats(jaxpr: Jaxpr, kept_whole: Collection[str]) -> Jaxpr:
+def without_repeats(jaxpr: Jaxpr, kept_whole: Collection[str], is_short: bool) -> Jaxpr:
     """With calls written out in place, except to the functions named, and with no step twice."""
     steps: dict[Hashable, JaxprEqn] = {}
 
@@ -36,7 +38,7 @@ def without_repeats(jaxpr: Jaxpr, kept_whole: Collection[str]) -> Jaxpr:
         if step.effects:
             identity: Hashable = len(steps)
         else:
-            body = _body(step)
+            body = _body(step, is_short)
             if body and not body.consts and step.params.get("name") not in kept_whole:
                 return follow(body.jaxpr, inputs[len(inputs) - len(body.jaxpr.invars) :])
             identity = step.primitive, step.ctx, *map(_key, (*inputs, *step.params.items()))
@@ -49,9 +51,11 @@ def without_repeats(jaxpr: Jaxpr, kept_whole: Collection[str]) -> Jaxpr:
     return jaxpr.replace(eqns=list(steps.values()), outvars=outputs)
 
 
-def _body(step: JaxprEqn) -> Any:
+def _body(step: JaxprEqn, is_short: bool) -> Any:
     """The function that this step applies on a CPU, if that is all it does and may be inlined."""
     if platforms := step.params.get("branches_platforms"):
+        if is_short and SLOW_TO_COMPILE in str(step.source_info.name_stack):
+            return step.params["branches"][-1]
         pairs = zip(platforms, step.params["branches"], strict=True)
         return next(branch for names, branch in pairs if names is None or "cpu" in names)
     if (step.ctx.xla_metadata or {}).get("inlineable") is False:

@@ -1,7 +1,7 @@
 """All that relies on how JAX works inside. Each piece has a test that fails if JAX changes."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import wraps
@@ -27,14 +27,19 @@ _COPIES: ContextVar[dict[int, tuple[Any, Any]] | None] = ContextVar("copies", de
 _jax_conversion, _scopes, _scopes_lock = dtypes.canonicalize_value, 0, threading.Lock()
 
 
-def afresh() -> AbstractContextManager[None]:
-    """Inside, `jit`, `scan` and the like trace their functions again, and so see new globals."""
-    return _TRACE_NUMBER(next(_trace_numbers))
+def afresh(shared: Hashable = None) -> AbstractContextManager[None]:
+    """Inside, `jit`, `scan` and the like trace their functions again, and so see new globals.
+
+    Blocks with the same `shared` value reuse each other's traces.
+    """
+    return _TRACE_NUMBER(next(_trace_numbers) if shared is None else (shared,))
 
 
-def kernel(function: Callable[..., Any], static: Sequence[str] = ()) -> Callable[..., Any]:
+def kernel(
+    function: Callable[..., Any], static: Sequence[str] = (), inline: bool = False
+) -> Callable[..., Any]:
     """`jax.jit`, for a function that reads only its arguments and so is never traced afresh."""
-    jitted = jax.jit(function, static_argnames=static or None)
+    jitted = jax.jit(function, static_argnames=static or None, inline=inline)
 
     @wraps(function)
     def call(*arguments: Any) -> Any:

@@ -15,6 +15,7 @@ from jaxsemi.core.errors import InputError
 from jaxsemi.core.tracing.arrays import is_traced
 from jaxsemi.core.tracing.closure import Closure
 from jaxsemi.core.tracing.digests import INCOMPARABLE, digest_of
+from jaxsemi.core.tracing.internals import afresh
 from jaxsemi.core.user.code import blaming_user_code, is_user_module, user_frames
 from jaxsemi.core.user.indices import refuse_outside_bounds
 
@@ -24,7 +25,7 @@ _FROZEN = (
     "draws; draw from the key, with js.normal(key, shape) or jax.random, or mark the function "
     "with @js.python"
 )
-_repeatable = deque[str](maxlen=256)
+_repeatable, _refused = deque[str](maxlen=256), list[str]()
 
 
 @blaming_user_code(is_tracing=True)
@@ -34,9 +35,13 @@ def trace_user_code(function: Callable[..., Any], *arguments: Any) -> Closure:
     closure = _trace(function, arguments)
     if (digest := _digest(closure)) not in _repeatable:
         between = _user_generators()
-        is_same = _digest(_trace(function, arguments)) == digest
+        # Second traces share JAX's caches. Those may be stale, and then a third trace decides.
+        with afresh(shared=len(_refused)):
+            is_same = _digest(_trace(function, arguments, fresh=False)) == digest
+        is_same = is_same or _digest(_trace(function, arguments)) == digest
         is_same &= _numpy_generator() == before and _user_generators() == between
         if not is_same or (random.getstate() != shared and _calls_random(function, arguments)):
+            _refused.append(digest)
             raise InputError(_FROZEN)
         refuse_outside_bounds(closure.trace.jaxpr)
         _repeatable.append(digest)
@@ -78,13 +83,13 @@ def _digest(closure: Closure) -> str:
     return steps + digest_of(value for value in closure.captured if not is_traced(value))
 
 
-def _trace(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Closure:
+def _trace(function: Callable[..., Any], arguments: tuple[Any, ...], fresh: bool = True) -> Closure:
     """JAX refuses a loop that starts from a float32 global and goes on in float64.
 
     Such code is traced again, with float64 copies in the place of those globals meanwhile.
     """
     try:
-        return Closure.of(function, *arguments)
+        return Closure.of(function, *arguments, fresh=fresh)
     except TypeError as error:
         narrow = [
             (frame.f_globals, name, value)

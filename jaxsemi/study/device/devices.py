@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 import jax
+import jaxlib
 from jax.extend.backend import backends
 
 from jaxsemi.core.errors import InputError, unknown
@@ -78,6 +79,15 @@ def lanes(footprint: int, device: Device) -> int:
     """XLA spreads a small batch poorly over cores, so each core runs batches of its own."""
     fitting = max(2 * host_limit() // max(footprint, 1), 1)
     return min(cores(), fitting) if device.platform == "cpu" else 1
+
+
+def stage_options() -> dict[str, Any]:
+    """For the stages of a short run, which take longer to compile than to run."""
+    # They are compiled side by side already.
+    options: dict[str, Any] = {"xla_cpu_parallel_codegen_split_count": max(cores() // 4, 1)}
+    if jaxlib.__version__.startswith("0.10."):  # Its older code generator is the quicker.
+        options["xla_cpu_use_fusion_emitters"] = False
+    return options
 
 
 def compiler_options(

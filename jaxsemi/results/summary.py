@@ -1,13 +1,16 @@
 """From replications to figures, each with its Monte Carlo standard error."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxsemi.core.controls import CONTROL, CONTROL_SLOPE, CONTROLLED
 from jaxsemi.core.errors import InputError
-from jaxsemi.core.performance import RESTS_ON, columns_of
+from jaxsemi.core.limits import cores
+from jaxsemi.core.performance import RESTS_ON, EstimandModel, columns_of
 from jaxsemi.core.protocols import Estimator, Model, Statistic
 from jaxsemi.core.user.code import blaming_user_code
 from jaxsemi.results.controls import (
@@ -18,11 +21,12 @@ from jaxsemi.results.controls import (
 )
 from jaxsemi.results.derived import MissingColumn, own_summary, size_adjusted_power
 from jaxsemi.results.outline import Outline
-from jaxsemi.results.samples import TEXTS, Arm, Columns, Samples, paired, successes
+from jaxsemi.results.samples import TEXTS, Arm, Columns, Samples, paired, row_count, successes
 from jaxsemi.results.slopes import SLOPE, STEP_ERROR, WEIGHT, slope
 
 FEW = 5
 """A mean is in doubt if so many replications, or 1% if that is fewer, make up most of it."""
+MOST_THREADS = 4
 
 
 class Code(NamedTuple):
@@ -61,7 +65,11 @@ def summarise(outline: Outline, samples: Samples, code: Code | None = None) -> S
     order = {arm: position for position, arm in enumerate(outline.arms())}
     arms, code = [arm for arm in order if arm in samples], code or Code()
     troubles: list[tuple[int, str, Exception]] = []
-    rows = [row for arm in arms for row in rows_of(outline, samples, arm, code, troubles)]
+    figures = (rows_of(outline, samples, arm, code, troubles) for arm in arms)
+    if _suits_threads(samples, code):
+        with ThreadPoolExecutor(min(cores(), MOST_THREADS)) as pool:
+            figures = pool.map(list, figures)  # type: ignore[assignment]
+    rows = list(chain.from_iterable(figures))
     rows += _worst_risks(outline, rows)
     rows.sort(key=lambda row: order[row.cell, row.estimator])
 
@@ -75,6 +83,13 @@ def summarise(outline: Outline, samples: Samples, code: Code | None = None) -> S
         if not (isinstance(error, MissingColumn) and name in shown):
             caveats[cell].append(f"the summary {name!r} is left out: {error}")
     return Summary(rows, {cell: list(dict.fromkeys(x)) for cell, x in caveats.items() if x})
+
+
+def _suits_threads(samples: Samples, code: Code) -> bool:
+    """Whether the columns are long, and only this package's NumPy code works on them."""
+    kinds = {(type(model).summarise, type(model).compare) for model, _ in code.cells}
+    is_ours = not code.summaries and kinds <= {(EstimandModel.summarise, EstimandModel.compare)}
+    return is_ours and row_count(samples) > 50_000 * len(samples)
 
 
 def rows_of(

@@ -108,3 +108,14 @@ def test_programs_lower_for_cuda(name):
     traced = jax.jit(jax.vmap(lambda key: trial(key))).trace(jax.random.split(jax.random.key(0), 4))
     lowered = traced.lower(lowering_platforms=("cuda",)).as_text()
     assert lowered.count("dot_general") == lowered.count("precision = [HIGHEST, HIGHEST]") > 0
+
+
+def test_work_on_a_fixed_design_does_not_shrink_the_batches():
+    def batch(estimator):
+        study = js.Study(lambda key: (js.normal(key, (300,)), 0.0), {"e": estimator})
+        return study.program().batches[0]
+
+    fixed = np.linspace(0, 1, 300)
+    alone = batch(lambda y: y.mean())
+    assert batch(lambda y: jax.numpy.outer(fixed, fixed)[1] @ y) == alone
+    assert batch(lambda y: jax.numpy.outer(fixed, y).max()) < alone

@@ -22,7 +22,7 @@ from jaxsemi.study.device.executor import Code, Executor, Request
 from jaxsemi.study.device.groups import CPU_CAPACITY
 from jaxsemi.study.device.layout import Layout
 from jaxsemi.study.device.loop import Indices, Share, collect, replication_keys
-from jaxsemi.study.device.trial import Trial, footprint_of
+from jaxsemi.study.device.trial import Trial, following, footprint_of
 
 HANDED_BYTES = 2**21
 """The model hands on about so much at a time, which stays in the cache."""
@@ -192,10 +192,12 @@ def _cut(whole: Trace, x64: bool) -> list[_Stage]:
     model = Closure(list(range(count)), Trace.of(jaxpr.replace(outvars=handed), shapes))
     places = {source: place for place, source in enumerate([*range(count), *read])}
     least = 32 * max((shape.size for shape in shapes.shapes()), default=0)
-    return [
-        _Stage(each.trace, [places[x] for x in each.captured], max(footprint_of(each.trace), least))
-        for each in (model.part(lambda out: out), *estimators)
-    ]
+    stages = []
+    for each in (model.part(lambda out: out), *estimators):
+        varying = [place for place, source in enumerate(each.captured) if source >= count]
+        footprint = max(footprint_of(each.trace, varying), least)
+        stages.append(_Stage(each.trace, [places[x] for x in each.captured], footprint))
+    return stages
 
 
 def _drawn(model: Jaxpr, x64: bool) -> list[Any]:
@@ -203,9 +205,6 @@ def _drawn(model: Jaxpr, x64: bool) -> list[Any]:
 
     Work on a fixed design stays with its reader, who then does it once a batch.
     """
-    random: dict[Any, None] = {model.invars[-1]: None}
-    for step in model.eqns:
-        if any(isinstance(atom, Var) and atom in random for atom in step.invars):
-            random |= dict.fromkeys(step.outvars)
+    random = following(model, model.invars[-1:])
     widened = (np.float32, np.complex64) if x64 else ()
     return [x for x in random if isinstance(x.aval.dtype, np.dtype) and x.aval.dtype not in widened]

@@ -1,6 +1,6 @@
 """One cell as a pure function, `key → data → estimates → measures`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import compress
 from typing import Any, NamedTuple, Protocol
 
@@ -8,6 +8,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import Jaxpr, Var
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxsemi.core.controls import CONTROLS, as_vector
@@ -16,6 +17,7 @@ from jaxsemi.core.estimate import Estimate, Test, entries
 from jaxsemi.core.function_model import ModelOfFunction
 from jaxsemi.core.kernels import threefry
 from jaxsemi.core.kernels.fusion import materialise
+from jaxsemi.core.limits import require_memory
 from jaxsemi.core.parameters.component import refuse_outside_ranges
 from jaxsemi.core.parameters.registry import PACKAGES, kind_of
 from jaxsemi.core.performance import EstimandModel
@@ -304,10 +306,31 @@ def map_in_order(function: Callable[[Any], Any], tree: Any, table: type = dict) 
     return jax.tree.map(mapped, tree, is_leaf=lambda node: type(node) is dict)
 
 
-def footprint_of(trace: Trace) -> int:
-    """Roughly how many bytes it works in."""
-    sizes = (getattr(value.aval, "size", 0) for step in trace.jaxpr.eqns for value in step.outvars)
-    return 32 * max(sizes, default=0)
+def footprint_of(trace: Trace, drawn: Iterable[int] = ()) -> int:
+    """Roughly how many bytes each replication of a batch works in.
+
+    Work on a fixed design is done once a batch, and counting it would only make batches small.
+
+    Args:
+        trace: its last argument is the replication's key.
+        drawn: the positions of any others that differ between replications.
+    """
+    every = (value for step in trace.jaxpr.eqns for value in step.outvars)
+    require_memory(_bytes_for(every), "one replication", "shorten the observation")
+    return _bytes_for(following(trace.jaxpr, [trace.jaxpr.invars[i] for i in (*drawn, -1)]))
+
+
+def following(jaxpr: Jaxpr, sources: Sequence[Any]) -> list[Any]:
+    """These variables, and all that depend on them."""
+    found = dict.fromkeys(sources)
+    for step in jaxpr.eqns:
+        if any(isinstance(atom, Var) and atom in found for atom in step.invars):
+            found |= dict.fromkeys(step.outvars)
+    return list(found)
+
+
+def _bytes_for(variables: Iterable[Any]) -> int:
+    return 32 * max((getattr(variable.aval, "size", 0) for variable in variables), default=0)
 
 
 def require_key_used(trace: Trace) -> None:

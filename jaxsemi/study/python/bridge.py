@@ -107,7 +107,8 @@ class Bridge:
 
     def _mapped(self, closure: Closure, indices: np.ndarray, arrays: list[Any]) -> list[np.ndarray]:
         """In batches of one size, so that there is one program. The last repeats a replication."""
-        size, parts = self._executor.batch_size(footprint_of(closure.trace), BATCH), []
+        drawn = range(len(closure.captured), len(closure.captured) + len(arrays))
+        size, parts = self._executor.batch_size(footprint_of(closure.trace, drawn), BATCH), []
         for start in range(0, len(indices), size):
             rows = np.minimum(np.arange(start, start + size), len(indices) - 1)
             batch = indices[rows].astype(np.uint32), [array[rows] for array in arrays]

@@ -1,4 +1,4 @@
-"""A user's own rule for a derivative, edited while the function stays as it was."""
+"""A user's own rule for a derivative, which may be false, or edited while the function stays."""
 
 import equinox as eqx
 import jax
@@ -7,6 +7,7 @@ import pytest
 
 import jaxsemi as js
 from jaxsemi.core.tracing.closure import Closure
+from jaxsemi.core.user.discontinuities import Dependence
 
 
 def forward(slope):
@@ -48,3 +49,20 @@ def test_a_fit_follows_the_edit():
         return js.stats.z_estimator(lambda centre: jnp.array([1.0, 3.0]) - same(centre), 2.0).bse
 
     assert standard_error(forward(1.0)) == pytest.approx(2 * standard_error(forward(2.0)))
+
+
+@pytest.mark.parametrize("rule", [forward, backward, wrapped, by_equinox, with_gradient])
+def test_a_false_rule_does_not_reach_a_risks_gradient(rule):
+    def risk(shift):
+        def estimator(x):
+            return x + rule(3.0)(shift)
+
+        return js.risk(lambda key: (0 * js.normal(key), 0.0), estimator, jax.random.key(0), 64)
+
+    with jax.enable_x64(False):
+        assert jax.grad(risk)(0.5) == pytest.approx(1.0, rel=1e-4)  # The risk is shift².
+
+
+@pytest.mark.parametrize("function", [jax.nn.relu, jax.nn.softplus, jax.scipy.special.logit])
+def test_jaxs_own_rules_are_trusted(function):
+    assert not Dependence(jax.make_jaxpr(lambda x: function(x))(0.5).jaxpr, [1]).steps

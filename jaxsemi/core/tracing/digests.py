@@ -86,7 +86,7 @@ def _tokens(jaxpr: Jaxpr, order: int) -> Iterator[Any]:
                 yield "" if has_body else f"{INCOMPARABLE}{id(value)}"
             elif not (has_body and name == "name"):
                 yield value if isinstance(value, np.ndarray) else f"{name}={value}"
-        if order < 2 and has_body and _has_users_rule(equation):
+        if order < 2 and has_body and has_users_rule(equation):
             yield _rule_digest(jaxpr, equation, order + 1)
     yield from atoms(jaxpr.outvars)
 
@@ -98,8 +98,8 @@ def library_function(equation: JaxprEqn) -> str:
     return equation.params.get("name", "") if is_fixed else ""
 
 
-def _has_users_rule(equation: JaxprEqn) -> bool:
-    """Whether a user wrote its derivative, which an edit may change while the value stays."""
+def has_users_rule(equation: JaxprEqn) -> bool:
+    """Whether a user may have written its derivative, which can change while the value stays."""
     if not equation.primitive.name.startswith(("custom_jvp", "custom_vjp")):
         return False
     sources = (getattr(value, "debug_info", None) for value in equation.params.values())

@@ -16,6 +16,7 @@ import jax.numpy as jnp
 from jax.extend.core import Jaxpr, JaxprEqn, Literal
 
 from jaxsemi.core.tracing.arrays import Tree, stop_gradient
+from jaxsemi.core.tracing.digests import has_users_rule
 from jaxsemi.core.user.equations import CALLS, author_of, author_of_body, bodies, frames, scope_of
 
 _CONTINUOUS = """abs add add_any asinh atan broadcast_in_dim cbrt clamp complex concatenate conj
@@ -114,10 +115,21 @@ def _cancels(stack: list[Any]) -> bool:
     return all(_JAX_MATHS.search(frame.file_name) for frame in callers)
 
 
+def _is_shorthand_of_jax(equation: JaxprEqn) -> bool:
+    """Whether it is one like `relu`, whose rule `defjvps` has wrapped as it would a user's."""
+    from jax.scipy import special
+
+    rule, name = equation.params.get("jvp_jaxpr_fun"), bodies(equation)[0].debug_info.func_name
+    is_known = isinstance(getattr(jax.nn, name, getattr(special, name, None)), jax.custom_jvp)
+    return bool(is_known and rule and author_of(rule.debug_info.func_filename) == "jax")
+
+
 def _suspects(equation: JaxprEqn, given: list[int]) -> int | None:
     """The arguments that may reach a point where a step is not defined; None if it may jump."""
     name, inputs = equation.primitive.name, equation.invars
     if name in CALLS:
+        if has_users_rule(equation) and not _is_shorthand_of_jax(equation):
+            return None
         return {"jaxsemi": 0, "jax": union(given), "user": None}[author_of_body(equation)]
     if name == "sort":
         return 0 if len(inputs) == 1 else None

@@ -67,7 +67,7 @@ def run_into(out: Path | None, study: "Study", **options: Any) -> "Result":
             return study.run(out=folder, **options)
         except Occupied as refusal:
             if not tried:
-                say(f"Skipped: {refusal.reason}")
+                say(f"Using another folder, since {refusal.reason}")
     return study.run(out=out, **options)
 
 

@@ -16,6 +16,8 @@ class InputError(ValueError):
     dimension
     """
 
+    _starts_with_path = False
+
 
 def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among those known, with the nearest one suggested."""
@@ -34,15 +36,12 @@ def located(place: object) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from error.__cause__
 
 
-class _KeyedError(InputError):
-    """Its message starts with a dotted path."""
-
-
 @contextmanager
 def at_key(key: str) -> Iterator[None]:
     """As `located`, but nested keys join into one path: `noise.jumps.rate: ...`."""
     try:
         yield
     except InputError as error:
-        separator = "." if isinstance(error, _KeyedError) else ": "
-        raise _KeyedError(f"{key}{separator}{error}") from error.__cause__
+        keyed = InputError(f"{key}{'.' if error._starts_with_path else ': '}{error}")
+        keyed._starts_with_path = True
+        raise keyed from error.__cause__

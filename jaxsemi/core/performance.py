@@ -6,13 +6,13 @@ come from the delta method, which agrees there and also holds under heavy tails.
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 from jaxtyping import Array
 
-from jaxsemi.core.errors import InputError
+from jaxsemi.core.errors import InputError, unknown
 from jaxsemi.core.estimate import entries
 from jaxsemi.core.protocols import Estimator, Model, Sample, Statistic
 from jaxsemi.core.scores import OF_INTERVALS, UNAVERAGED, measures_of
@@ -88,6 +88,17 @@ RESTS_ON = {
     "bias_eliminated_coverage": "interval_width",
 }
 """Figures that leave out the replications where another column is missing."""
+
+
+def unknown_measure(what: str, name: object, known: Iterable[str]) -> InputError:
+    """As `unknown`, with advice on the names that people expect for a test's measures."""
+    known = list(known)
+    if name in ("power", "size", "type_1_error") and "rejection_rate" in known:
+        return InputError(
+            f"there is no {name!r} here: a test's size or power is its 'rejection_rate', and "
+            "with `null` in the study, a table can show 'type_1_error' beside it"
+        )
+    return unknown(what, name, known)
 
 
 def _of_estimates(entry: Sample) -> dict[str, Statistic]:

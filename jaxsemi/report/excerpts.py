@@ -13,6 +13,7 @@ import numpy as np
 
 from jaxsemi.core.errors import InputError, at_key, unknown
 from jaxsemi.core.parameters.paths import dotted
+from jaxsemi.core.performance import unknown_measure
 from jaxsemi.report.labels import grid_labels, label, printable
 from jaxsemi.report.measures import NAMES, entry, is_number, stem
 from jaxsemi.results.findings import Findings
@@ -161,12 +162,9 @@ def _named(rows: Sequence[Row], measures: Sequence[str], by_entry: bool) -> list
     wanted: dict[str, list[Row]] = {}
     for name in measures:
         family = families.get(name.removesuffix("[*]")) if by_entry else None
-        if name in ("power", "size") and name not in known:
-            raise InputError(f"a test's {name} is its 'rejection_rate'; see also 'type_1_error'")
         if not family and name not in known:
-            raise unknown(
-                "measure", name, known if entry(name) else dict.fromkeys(map(stem, known))
-            )
+            names = known if entry(name) else dict.fromkeys(map(stem, known))
+            raise unknown_measure("measure", name, names)
         wanted |= {member: [] for member in family or [name]}
     for row in rows:
         if row.measure in wanted:

@@ -44,7 +44,9 @@ def grid_labels(outline: Outline) -> dict[str, list[str]]:
         for path in axis_paths(axis):
             values = [cell.point[path] for cell in outline.cells]
             keys = list(zip(map(repr, values), repeat, strict=True))
-            names = dict(zip(keys, map(_outermost, values), strict=True))
+            names = dict(zip(keys, map(_rounded, values), strict=True))
+            if len(set(names.values())) < len(names):
+                names = dict(zip(keys, map(_outermost, values), strict=True))
             if len(set(names.values())) < len(names) or max(map(len, names.values())) > LONGEST:
                 names = {key: _numbered(n, name) for n, (key, name) in enumerate(names.items(), 1)}
             columns[path] = [names[key] for key in keys]
@@ -54,6 +56,12 @@ def grid_labels(outline: Outline) -> dict[str, list[str]]:
 def cell_label(labels: Mapping[str, list[str]], cell: int) -> str:
     """Such as `n = 10, law = normal`, from `grid_labels`. It is empty if there is no grid."""
     return ", ".join(f"{path} = {column[cell]}" for path, column in labels.items())
+
+
+def _rounded(value: Any) -> str:
+    """A computed real, which has no short form, to six digits."""
+    is_computed = isinstance(value, float) and float(f"{value:.10g}") != float(label(value))
+    return label(float(f"{value:.6g}")) if is_computed else _outermost(value)
 
 
 def _outermost(value: Any) -> str:

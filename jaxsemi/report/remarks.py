@@ -22,6 +22,12 @@ def _plain(factor: str, level: str) -> str:
 def remarks(result: Findings) -> list[str]:
     """The whole study's failures and caveats, what it has yet to run, and unknown measures."""
     outline, found = result.outline, cautions(result, result.outline.arms())
+    has_errors = any(message.kind == "error" for message in result.message_rows)
+    if not has_errors and any(row.measure == "failures" and row.value for row in result.rows):
+        found.append(
+            "A replication fails if its estimate is not finite, as NaN in the data makes it, or "
+            "has not converged. `result.failures()` lists them, for `study.replay`."
+        )
     done = {(row.cell, row.estimator) for row in result.rows}
     if missing := len(outline.arms()) - len(done):
         found.append(f"{missing:,} pairs of a cell and an estimator have no replications yet.")
@@ -42,6 +48,8 @@ def cautions(
     shown = {cell for cell, _ in arms}
     for cell, reasons in result.caveats.items():
         for reason in reasons if cell in shown else ():
+            for name in result.outline.estimators:
+                reason = reason.replace(f" of {name!r} ", f" of {setting(ESTIMATOR, name)} ")
             affected.setdefault(reason, []).append(cell)
     for reason, cells in affected.items():
         more = f" and {len(cells) - 3} more" if len(cells) > 3 else ""
@@ -54,7 +62,7 @@ def _about_count(rows: list[Row], labels: dict[str, list[str]], setting: Setting
     """One estimator's failures or missing intervals, by the cell where it fared worst."""
     worst = max(rows, key=lambda row: row.value / counted_among(row))
     more = len({row.cell for row in rows}) - 1
-    others = f", and in no larger a share in {more:,} other cell{'s' * (more > 1)}" if more else ""
+    others = f", and at most as often in {more:,} other cell{'s' * (more > 1)}" if more else ""
     event, among, figures = "failed", "replications", "figures"
     if worst.measure != "failures":
         event, among = "gave no interval", "replications that it completed"

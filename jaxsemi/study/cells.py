@@ -160,6 +160,10 @@ class Cell:
 
     def _get(self, name: str | None, rest: str) -> Any:
         owner = self.model if name is None else self.estimators[name].resolved(self.model.design())
+        if name is None and rest.isidentifier() and rest not in declarations(type(owner)):
+            theirs = {key: declarations(type(item)) for key, item in self.estimators.items()}
+            if any(rest in keys for keys in theirs.values()):
+                raise paths.unknown_key(rest, {"estimators": theirs})
         return paths.get(owner, rest) if rest else owner
 
 

@@ -104,7 +104,7 @@ def test_errors_are_counted_over_the_cells_and_shown_as_text(made_up):
         result.samples[cell, "b"][TEXTS[0]] = texts.astype(object)
     text = " ".join(repr(result).split())
     assert "(4 times, first in replication 3 where size = 10): <b>No root</b> at 0.5" in text
-    assert "and in no larger a share in 1 other cell;" in text
+    assert "and at most as often in 1 other cell;" in text
     assert "&lt;b&gt;No root" in result._repr_html_()
 
 
@@ -114,3 +114,11 @@ def test_a_note_stands_below_its_own_table(made_up):
     result = made_up(grid={"size": [10, 40]}, report={"table": tables})
     for text in repr(result), result._repr_html_():
         assert text.index("First") < text.index("are percentages") < text.index("Second")
+
+
+def test_computed_values_on_a_grid_are_rounded_while_they_stay_apart(made_up):
+    def shown(values):
+        return [row[0] for row in made_up(grid={"spread": values}).table("bias").body.rows]
+
+    assert shown([1 / 3, 0.1 + 0.2, 1.2345678]) == ["0.333333", "0.3", "1.2345678"]
+    assert shown([1 / 3, 1 / 3 + 1e-9]) == ["0.333333333333", "0.333333334333"]

@@ -37,7 +37,9 @@ _HINTS = {
     jax.errors.TracerBoolConversionError: "use jnp.where in place of `if` on data or a real",
     jax.errors.TracerArrayConversionError: "use jax.numpy in place of NumPy or SciPy",
     jax.errors.TracerIntegerConversionError: "declare a size or a count as an int parameter",
-    jax.errors.ConcretizationTypeError: "use jax.numpy in place of math, int() and float()",
+    jax.errors.ConcretizationTypeError: (
+        "use jax.numpy in place of math, int() and float(), and pad an array whose size is random"
+    ),
     jax.errors.NonConcreteBooleanIndexError: "sizes must be fixed, so use jnp.where, not a mask",
 }
 

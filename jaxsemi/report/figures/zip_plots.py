@@ -63,7 +63,8 @@ def _draw(axes: Axes, level: float, lower: np.ndarray, upper: np.ndarray) -> flo
     chosen = ranked[(centiles * len(ranked)).astype(int)]
     lower, upper = lower[chosen], upper[chosen]
     ends = np.abs([lower, upper])
-    reach = 1.1 * float(np.quantile(ends[ends < 1e29], 0.995)) if np.any(ends < 1e29) else 0.0
+    usual, most = np.quantile(ends[ends < 1e29], [0.8, 0.995]) if np.any(ends < 1e29) else (0, 0)
+    reach = 1.1 * float(min(most, 5 * usual or most))  # A few wild intervals run off the panel.
     misses = lower * upper > 0
     for part, colour in ((~misses, COLOURS[5]), (misses, COLOURS[1])):
         # One path with gaps is far quicker to draw than a line for each interval.

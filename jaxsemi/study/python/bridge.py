@@ -55,7 +55,8 @@ class Bridge:
 
     def assess(self, replications: range, drawn: Sequence[Outcome]) -> Iterator[tuple[Any, Any]]:
         """For data from Python: batches of positions, with the estimates and their measures."""
-        return self._batches(self._assess, replications, drawn, "the data", "mark every estimator")
+        advice = "; pad them to one size, or mark every estimator with @js.python"
+        return self._batches(self._assess, replications, drawn, "the data", advice)
 
     def measure(self, replications: range, outcomes: Sequence[Outcome]) -> Iterator[Batch]:
         """The model's measures of estimates from Python."""
@@ -89,7 +90,7 @@ class Bridge:
             if len(self._closures) > MOST_SHAPES:
                 raise InputError(
                     f"the sizes of {what} vary between replications, and JAX needs fixed sizes"
-                    + (f"; {advice} with @js.python" if advice else "")
+                    + advice
                 )
             stacked = map(np.stack, zip(*map(arrays_in, members.values()), strict=True))
             arrays = self._mapped(closure, np.array(replications)[list(members)], list(stacked))

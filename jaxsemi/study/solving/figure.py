@@ -39,4 +39,6 @@ def _draw(panel: Any, solution: Any, path: str, target: float) -> None:
         is_narrow = tried[-1] < 300 * tried[0]
         panel.xaxis.set_major_formatter("{x:g}")
         panel.xaxis.set_minor_formatter("{x:g}" if is_narrow else NullFormatter())
+    else:
+        panel.locator_params("x", integer=all(float(value).is_integer() for value in tried))
     panel.legend(loc="lower right" if values[-1] >= values[0] else "lower left")

@@ -14,6 +14,7 @@ from jaxsemi.core.compile_cache import mending_cache
 from jaxsemi.core.errors import InputError, at_key, located, unknown
 from jaxsemi.core.parameters import paths
 from jaxsemi.core.parameters.component import declarations
+from jaxsemi.core.performance import unknown_measure
 from jaxsemi.report.measures import PAIRED
 from jaxsemi.results.messages import messages_in
 from jaxsemi.results.samples import Samples, merge, successes
@@ -150,7 +151,7 @@ class _Curve(ExitStack):
         if len(rows) != 1:
             known = [row.measure for row in rows or rows_of(outline, samples, arm, plan.code, [])]
             with at_key("solve.measure"):
-                raise unknown(f"measure of {self._name!r}", self.measure, known)
+                raise unknown_measure("measure", self.measure, known)
         self.measure = rows[0].measure
         values = sample.get(self.measure, np.full(1, 0.5))
         is_rate = bool(np.isin(values[~np.isnan(values)], (0, 1)).all())

@@ -108,4 +108,5 @@ def _spread(losses: Losses, bound: float) -> float:
     present = losses[~np.isnan(losses)]
     if np.isin(present, (0, 1)).all() and 0 < bound < 1:
         return (bound * (1 - bound)) ** 0.5
-    return float(present.std()) or abs(bound) or 1.0
+    is_fixed = present.std() <= 1e-6 * abs(present.mean())  # What spread it has is rounding.
+    return (abs(bound) or 1.0) if is_fixed else float(present.std())

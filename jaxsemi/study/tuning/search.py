@@ -12,6 +12,7 @@ import numpy as np
 
 from jaxsemi.core.errors import InputError, at_key
 from jaxsemi.study.tuning import notes
+from jaxsemi.study.tuning.leaps import clearly_better
 from jaxsemi.study.tuning.limits import LimitedMeasures
 from jaxsemi.study.tuning.objective import highest
 from jaxsemi.study.tuning.optimisers.constrained import descend_within
@@ -20,7 +21,7 @@ from jaxsemi.study.tuning.problem import Problem
 from jaxsemi.study.tuning.result import Found, Visit
 from jaxsemi.study.tuning.surface import Surface
 
-MOST_ROUNDS, STEPS = 10, 200
+MOST_ROUNDS, MOST_LEAPS, STEPS = 10, 3, 200
 ANSWERED = 2e-3
 """The search ends when the adversary can raise the objective by no more than this fraction."""
 
@@ -37,12 +38,21 @@ def search(
         with at_key("tune.constraints"):
             measures = LimitedMeasures(problem.limits, surface, tuner.start)
 
-    def lower(start: np.ndarray) -> Descent:
+    def walk(start: np.ndarray) -> Descent:
         if not tuner.paths:
             return Descent(start, game.visit(start), settled=True)
         if measures:
             return descend_within(measures, game.visit, box, start, steps)
         return descend(ScaledObjective(game.visit, box, start), steps, optimizer)
+
+    def lower(start: np.ndarray) -> Descent:
+        descent, last = walk(start), start
+        for _ in range(MOST_LEAPS if descent.settled and optimizer is None else 0):
+            afar = clearly_better(problem, surface, measures, descent.values, game.answers[-1])
+            if afar is None or np.array_equal(afar, last):
+                break
+            descent, last = min(descent, walk(afar), key=lambda x: x.objective.value), afar
+        return descent
 
     descent = game.play(lower)
     limits = measures.on_fresh(descent.values) if measures else []

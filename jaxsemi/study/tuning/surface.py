@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxsemi.core.errors import unknown
+from jaxsemi.core.performance import unknown_measure
 from jaxsemi.core.protocols import Statistic
 from jaxsemi.core.tracing.internals import precision
 from jaxsemi.results.controls import controlled, controls_in
@@ -42,6 +42,8 @@ class Surface:
         self._estimator, self._paths, self._devices = estimator, paths, find_devices(device)[:1]
         self.executor, self._traces = Executor.of(plan, self._devices), plan.new_traces()
         self._families: dict[Any, tuple[Family, Rule]] = {}
+        self.stepped = np.zeros(len(paths), bool)
+        """Which paths have needed a difference so far."""
         self.replications = plan.replications
         self.following = range(plan.replications, 2 * plan.replications)
         """As many replications again, which no search sees."""
@@ -61,6 +63,7 @@ class Surface:
                 discrete = tuple(cell.declaration(path).discrete for path in self._paths)
                 self._families[shape] = family, Rule.of(family, self.executor, discrete)
             family, rule = self._families[shape]
+            self.stepped |= np.array(rule.stepped, bool) & (measure is None)
             family = family.holding(values)
             if not with_gradient:
                 family, rule = family.only([False] * len(values)), Rule((), (), ())
@@ -93,7 +96,7 @@ class Surface:
 
 def _column(cell: Cell, rows: Columns) -> str:
     if (name := cell.loss_among(rows)) is None:
-        raise unknown("measure that is a mean", cell.measure, measure_names(rows))
+        raise unknown_measure("measure that is a mean", cell.measure, measure_names(rows))
     return name
 
 

@@ -157,3 +157,24 @@ def test_weights_that_act_through_a_jump_are_refused():
     study = js.Study(sample, {"sign": lambda x, w=jnp.ones(2): jnp.sign(w[0] * x + w[1])})  # noqa: B008
     with pytest.raises(js.InputError, match="the measure jumps"):
         js.tune(study.set({"effect": 1.0}), ["estimators.sign.w"])
+
+
+@pytest.mark.parametrize("constraints", [[], ["interval_width <= 5"]])
+def test_a_search_on_a_rate_leaves_a_plateau(constraints):
+    def shifted(x, knob=js.parameter(8.0, "[0, 10]")):  # noqa: B008
+        bias = jnp.minimum(abs(knob - 2.5), 1.5 + 0.01 * abs(knob - 8))
+        return interval(x + bias, c=2.0)
+
+    study = js.Study(sample, {"z": shifted}, measure="coverage")
+    tuned = js.tune(study, ["estimators.z.knob"], constraints=constraints)
+    assert abs(tuned.values["estimators.z.knob"] - 2.5) < 0.6
+    assert tuned.gain.value > 0.15
+
+
+def test_near_misses_of_a_name_are_explained():
+    study = js.Study(sample, {"z": interval})
+    with pytest.raises(js.InputError, match=re.escape("did you mean 'estimators.z.c'")):
+        js.tune(study, ["c"])
+    with pytest.raises(js.InputError, match="power is its 'rejection_rate'") as refusal:
+        js.tune(study, ["estimators.z.c"], measure="power")
+    assert refusal.type is js.InputError

@@ -1,7 +1,7 @@
 """Minimising under limits on other measures, by a linear programme at each step.
 
-A rate on fixed replications is a staircase, which defeats a line search. So steps rest on gradients
-alone, and each coordinate has a reach that halves when it turns back (the method of move limits).
+A rate on fixed replications is a staircase, which defeats a line search. So steps rest on
+gradients, and each coordinate has a reach that halves when it turns back (a move limit).
 """
 
 from collections.abc import Callable
@@ -25,6 +25,7 @@ class _Linearised(NamedTuple):
     """The objective and the limits to first order, in the box's coordinates."""
 
     point: np.ndarray
+    value: float
     gradient: np.ndarray
     misses: np.ndarray
     slopes: np.ndarray
@@ -38,9 +39,9 @@ def descend_within(
 
     def linearised(point: np.ndarray) -> _Linearised:
         values, scale = box.values(point), box.slopes(point)
-        gradient = function(values).gradient
+        value, _, gradient = function(values)
         misses, slopes = measures.misses_and_slopes(values)
-        return _Linearised(point, gradient * scale, misses, slopes * scale)
+        return _Linearised(point, value, gradient * scale, misses, slopes * scale)
 
     last, is_settled, refusal = _walk(linearised, box, box.of(start), steps)
     values = box.values(_corrected(last, measures, box))
@@ -61,7 +62,7 @@ def _walk(
             there, refusal = linearised(here.point + step), None
         except InputError as error:
             there, refusal = None, str(error)
-        if there is None or there.misses.max() > max(here.misses.max(), FAR):
+        if there is None or _is_too_far(here, there):
             reach = np.minimum(reach, np.abs(step).max()) / 2
             continue
         is_stride = (step * last > 0) & (np.abs(step) > 0.99 * reach)
@@ -69,6 +70,14 @@ def _walk(
         reach = np.where(step * last < 0, np.minimum(reach, np.abs(step)) / 2, reach)
         here, last = there, step
     return here, False, refusal
+
+
+def _is_too_far(here: _Linearised, there: _Linearised) -> bool:
+    """Whether a step is well past a limit, or by both its value and its slope, past the best."""
+    has_risen = there.value > here.value and there.gradient @ (there.point - here.point) >= 0
+    return there.misses.max() > max(here.misses.max(), FAR) or (
+        here.misses.max() <= 0 and has_risen
+    )
 
 
 def _corrected(here: _Linearised, measures: LimitedMeasures, box: Coordinates) -> np.ndarray:

@@ -14,7 +14,7 @@ paper: $(VENV)/.installed
 	$(BIN)/python -m experiments.paper
 
 test: $(VENV)/.installed-dev
-	JAX_PLATFORMS=cpu $(PYTEST) -m "not slow"
+	JAX_PLATFORMS=cpu $(PYTEST) -m "not (slow or ci)"
 
 test-all: $(VENV)/.installed-dev
 	JAX_PLATFORMS=cpu $(PYTEST) --real-compiler

@@ -42,11 +42,11 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A docstring's example is slow if it runs a whole study or fit. CI runs those apart."""
+    """A docstring's example is left to CI if it runs a whole study or fit."""
     whole = re.compile(r"\b(run|replay|risk|tune|solve|fit_\w+|find_period|asymptotic_variances)\(")
     for item in items:
         if isinstance(item, pytest.DoctestItem) and whole.search(item.dtest.docstring):
-            item.add_marker(pytest.mark.slow)
+            item.add_marker(pytest.mark.ci)
 
 
 def pytest_collection_finish():

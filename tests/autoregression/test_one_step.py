@@ -45,6 +45,7 @@ def test_units_change_nothing(variant, unit):
     np.testing.assert_allclose(scaled.standard_errors, plain.standard_errors, rtol=1e-3)
 
 
+@pytest.mark.ci
 def test_the_score_may_change_shape_with_b():
     def innovation(rng, x1):
         """Skewed to the side of x1, so that the pooled law is symmetric and tells little."""

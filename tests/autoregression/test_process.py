@@ -28,6 +28,7 @@ def test_follows_its_recursion_from_formulas_or_functions():
         assert abs(np.corrcoef(innovations, lagged)[0, 1]) < 4.5 / np.sqrt(20_000)
 
 
+@pytest.mark.ci
 def test_starts_in_its_stationary_law_near_a_unit_root():
     process = js.Autoregression("c + a*x1", {"c": 1.0, "a": 0.998})
     keys = jax.random.split(KEY, 500)

@@ -61,6 +61,7 @@ def command(tmp_path, monkeypatch):
         process.communicate()
 
 
+@pytest.mark.ci
 def test_a_time_limit_ends_a_run_that_is_stuck_on_the_device_and_keeps_the_rest(command):
     process = command("run", "stuck.toml", "--no-report", "--time-limit", "3s")
     _, errors = process.communicate(timeout=120)
@@ -69,6 +70,7 @@ def test_a_time_limit_ends_a_run_that_is_stuck_on_the_device_and_keeps_the_rest(
 
 
 @pytest.mark.parametrize(("name", "sent"), [("run", signal.SIGTERM), slow("replay", signal.SIGINT)])
+@pytest.mark.ci
 def test_a_signal_ends_a_command_whose_first_job_is_stuck(command, name, sent):
     process = command(name, "stuck.toml", "--set", "estimators.e=stuck:at_once")
     assert process.stdout.readline().startswith("stuck")

@@ -81,6 +81,7 @@ def test_standard_errors_are_the_published_ones_for_normal_estimates(result):
     assert figures(result, "first", "relative_precision")[1] == pytest.approx(published, 0.06)
 
 
+@pytest.mark.ci
 def test_standard_errors_hold_for_heavy_tails_too():
     own, other = np.random.default_rng(0).laplace(size=(2, 1000, 2000))
     samples = [
@@ -115,6 +116,7 @@ def test_an_estimate_of_the_wrong_form_is_explained(model, estimate, message):
         model.measure(estimate)
 
 
+@pytest.mark.ci
 def test_the_autoregression_has_the_same_measures():
     model = js.AutoregressionModel(js.Autoregression("a*x1", {"a": 0.5}), js.Stretch(1000))
 

@@ -64,6 +64,7 @@ def distance(first, second):
     [js.Continuous(3), *(pytest.param(kind(3, 4), marks=SLOW) for kind in (js.Path, js.Folded))],
     ids=lambda observation: observation.kind,
 )
+@pytest.mark.ci
 def test_each_observation_has_the_law_of_paths_built_by_hand(observation, waits, law):
     noise = js.OULevy(1.5, 0.0, 1.0, js.Renewal(0.8, waits))
     data = draw(js.PeriodicModel(js.Coefficients([0]), noise, observation).prepare().engine, KEYS)

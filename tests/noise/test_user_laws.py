@@ -87,6 +87,7 @@ def test_a_heavy_tail_is_accepted_with_its_moments_stated():
 
 
 @pytest.mark.parametrize("jumps", [js.CompoundPoisson(size=Stretched()), Ticks()])
+@pytest.mark.ci
 def test_jumps_have_the_risk_of_any_with_variance_one(jumps):
     model = js.PeriodicModel(js.Coefficients([1.0]), js.Levy(0.0, 1.0, jumps))
     result = js.Study(model, {"e": js.Projection(3)}, replications=2000, controls=False).run()

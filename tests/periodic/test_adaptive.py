@@ -91,6 +91,7 @@ def test_simple_signals_beat_every_weight_that_falls_with_frequency(signal):
     assert mean + TOLERANCE * mcse < 0.03
 
 
+@pytest.mark.ci
 def test_the_bundled_config_halves_the_risk_of_selection():
     result = js.load("signals").set({"replications": 150}).run()
     ratios, errors = figures(result, "adaptive", "risk_ratio")
@@ -98,6 +99,7 @@ def test_the_bundled_config_halves_the_risk_of_selection():
     assert np.mean(np.log(ratios)) < np.log(0.5)
 
 
+@pytest.mark.ci
 def test_it_has_the_derivative_of_its_risk():
     model, key = js.PeriodicModel(observation=js.Continuous(100)), jax.random.key(0)
 

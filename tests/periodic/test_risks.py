@@ -112,6 +112,7 @@ def test_a_rate_of_zero_is_refused_unless_there_are_no_jumps():
     assert js.OULevy(jump_scale=0, jumps=js.CompoundPoisson(0)).drive(10).jumps is None
 
 
+@pytest.mark.ci
 def test_many_jumps_are_drawn_in_pieces_and_keep_their_variance():
     model = js.PeriodicModel(js.Coefficients([0]), js.Levy(0, 1, js.CompoundPoisson(2000)))
     assert model.prepare().footprint < 2**20

@@ -44,6 +44,7 @@ def test_the_efficiency_table(count):
     assert_figures(result, "selection", "pinsker_ratio", selected, slack=0.01)
 
 
+@pytest.mark.ci
 def test_the_conditions_hold_until_the_reversion_is_large_beside_d():
     result = js.load("conditions", {"observation.periods": 100}).run()
     kappa, bound, margin, floor, l1 = (
@@ -55,6 +56,7 @@ def test_the_conditions_hold_until_the_reversion_is_large_beside_d():
     assert (margin[0], l1[0]) == (pytest.approx(0.25 * 19), 0)
 
 
+@pytest.mark.ci
 def test_the_robust_risk_is_that_of_the_noise_with_no_reversion():
     study = js.load("robustness", {"noise.jumps": "compound-poisson", "controls": False})
     worst = [row for row in study.run().rows if row.measure == "worst_risk"]

@@ -110,6 +110,7 @@ def test_the_best_fixed_risk_in_a_users_noise_is_that_of_its_closed_form():
     assert abs(own.value - exact.value) < TOLERANCE * own.mcse
 
 
+@pytest.mark.ci
 def test_under_shrinkage_the_best_fixed_risk_is_the_least_simulated_one():
     model = js.PeriodicModel(js.Expression("0.02"), js.White(0.7))
     grid = {"radius_step": 20.0, "radii": 3, "max_smoothness": 1}

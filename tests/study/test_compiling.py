@@ -132,6 +132,7 @@ def test_padding_changes_no_replication_of_a_bundled_config(name):
     assert_padding_changes_nothing(js.load(name))
 
 
+@pytest.mark.ci
 def test_padding_changes_no_estimate_that_reaches_the_last_coefficient():
     model = js.PeriodicModel(js.Expression("9*t"), observation=js.Continuous(129))
     estimators = {"all": js.Pinsker(0.5, 1e9, shrinkage=0.1), "lse": js.Selection(noise_bound=1e-3)}

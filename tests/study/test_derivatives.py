@@ -84,6 +84,7 @@ def test_a_bundled_models_score_serves_a_users_estimator(jumps):
 
 
 @pytest.mark.parametrize("seed", [slow(0), 1, slow(2), slow(3)])
+@pytest.mark.ci
 def test_every_entry_agrees_with_the_exact_slopes_of_a_random_model(seed):
     rng = np.random.default_rng(seed)
     pools = [[KINKS], [KINKS, HIDDEN_STEPS], [KINKS, STEPS], [STEPS, HIDDEN_STEPS]][seed]
@@ -142,6 +143,7 @@ def test_the_error_of_a_difference_includes_its_steps():
     assert slope(columns, "loss", "[a]") == pytest.approx((1, np.hypot(1, 0.75)))
 
 
+@pytest.mark.ci
 def test_failures_that_move_with_the_parameter_are_allowed_for():
     """The risk is the mean of a normal value, given that it is positive."""
     ratio = norm.pdf(0.3) / norm.cdf(0.3)

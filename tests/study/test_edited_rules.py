@@ -52,6 +52,7 @@ def test_a_fit_follows_the_edit():
 
 
 @pytest.mark.parametrize("rule", [forward, backward, wrapped, by_equinox, with_gradient])
+@pytest.mark.ci
 def test_a_false_rule_does_not_reach_a_risks_gradient(rule):
     def risk(shift):
         def estimator(x):

@@ -123,6 +123,7 @@ assert len({float(js.risk(periodic, js.Projection(9), key, 512)) for _ in range(
 
 
 @pytest.mark.parametrize("more", ["", slow(RISKS)], ids=["a study", "risks too"])
+@pytest.mark.ci
 def test_batches_of_linear_algebra_and_fourier_transforms_do_not_hang(more):
     """On every core at once they could wait for each other, so this is a process of its own."""
     program = "import jax, jax.numpy as jnp, jaxsemi as js" + LINEAR_ALGEBRA + more

@@ -217,6 +217,7 @@ def test_scenarios_are_a_list_a_table_or_a_configs_tables(tmp_path):
     assert [cell.get("estimators.d.dimension") for cell in cells] == [3, 5]
 
 
+@pytest.mark.ci
 def test_a_float32_mean_over_two_axes_keeps_its_digits():
     def gini(x):
         return abs(x[:, None] - x).mean()

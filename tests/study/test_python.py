@@ -80,6 +80,7 @@ def test_a_dict_of_data_keeps_its_order():
     assert all((column(result, name) != 9).all() for name in estimators)
 
 
+@pytest.mark.ci
 def test_a_python_estimator_of_a_bundled_model():
     def projection(data):
         return data.coefficients * (np.arange(len(data.coefficients)) < 5)
@@ -252,6 +253,7 @@ js.Study(model, {"it": js.python(slow)}, replications=400).run(out=sys.argv[1])
 """
 
 
+@pytest.mark.ci
 def test_a_killed_run_leaves_no_worker_and_resumes(tmp_path):
     process = subprocess.Popen([sys.executable, "-c", SCRIPT, tmp_path])
     while process.poll() is None and not list(tmp_path.glob("replications/*.parquet")):

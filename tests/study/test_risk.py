@@ -37,6 +37,7 @@ def identity(data):
     return data
 
 
+@pytest.mark.ci
 def test_every_transformation_gives_the_same_slopes():
     def risk(spread):
         return js.risk(Contaminated(1.0, spread), identity, KEY, 999)
@@ -85,6 +86,7 @@ def test_failures_stay_out_of_the_gradient():
     assert slope == pytest.approx(float(value) / 2, rel=1e-5)
 
 
+@pytest.mark.ci
 def test_a_projections_slopes_are_the_closed_form_at_reversion_and_diffusion_zero():
     """At reversion 0 the variance is d(ϱ₁² + ϱ₂²)/n, and reversion takes n times the mean's."""
     model = js.PeriodicModel(noise=js.OULevy(0, 0, 0.5))
@@ -98,6 +100,7 @@ def test_a_projections_slopes_are_the_closed_form_at_reversion_and_diffusion_zer
         assert_figures(result, "none", f"d_risk[noise.{name}]", 0)
 
 
+@pytest.mark.ci
 def test_the_rate_has_its_score():
     """Without it the slope would be −variance/rate, or −0.0125, where the truth is 0."""
     model = js.PeriodicModel(noise=js.OULevy(0, 0, 0.5), observation=js.Continuous(20))
@@ -125,6 +128,7 @@ def test_a_value_that_is_known_under_grad_sizes_the_arrays_and_is_checked():
         jax.grad(sized_for)(-1.0)
 
 
+@pytest.mark.ci
 def test_slopes_pass_through_selection():
     model, estimator = (
         js.replace(WHITE, {"noise.diffusion": 0.7}),

@@ -82,6 +82,7 @@ def in_python(rng, n=10, effect=0.5):
     return effect + rng.normal() / n**0.5, effect
 
 
+@pytest.mark.ci
 def test_whole_numbers_in_each_cell_with_python_code():
     study = js.Study(in_python, {"mean": js.python(np.mean)}, {"effect": [0.0, 1.0], "n": [3]})
     solved = js.solve(study, "n", measure="rmse", target=0.41, bounds=(2, 50), tolerance=0.2)

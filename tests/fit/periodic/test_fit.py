@@ -92,6 +92,7 @@ def test_outliers_are_found_and_change_nothing(size):
 
 
 @pytest.mark.parametrize("swing", [0.0, 1.0])
+@pytest.mark.ci
 def test_jumps_that_lean_one_way_belong_to_the_curve(swing):
     def mean(cycles):
         return 0.5 * (1 + swing * np.cos(2 * np.pi * cycles))
@@ -235,6 +236,7 @@ def test_a_trend_does_not_hide_a_wrong_period(step, slope):
     assert "check the period" not in js.fit_periodic(times, values, 1).summary()
 
 
+@pytest.mark.ci
 def test_a_clear_curve_in_heavy_noise_casts_no_doubt_on_the_period():
     rng, cycles = np.random.default_rng(0), np.arange(20_000) / 100
     fit = js.fit_periodic(cycles, np.sin(2 * np.pi * cycles) + 8 * rng.normal(size=20_000), 1)

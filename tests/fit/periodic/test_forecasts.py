@@ -38,6 +38,7 @@ def test_at_uneven_times_the_red_noise_is_carried_forward():
     np.testing.assert_allclose(table.eval("upper - lower"), 3.92 * np.sqrt(1 - decays**2), rtol=0.2)
 
 
+@pytest.mark.ci
 def test_intervals_hold_new_observations_of_short_skewed_series():
     rng, cycles, held = np.random.default_rng(0), np.arange(132) / 12, []
     for _ in range(60):

@@ -47,6 +47,7 @@ def test_the_shortest_interval_that_covers_in_each_cell(tmp_path):
     assert any("where sd = 3.0 does not hold" in note for note in narrow.notes)
 
 
+@pytest.mark.ci
 def test_a_tests_rejections_are_made_large_without_being_named():
     study = js.Study(sample, {"z": lambda x, c=1.0: js.Test(jnp.exp(-c * x**2))})
     assert js.tune(study, ["estimators.z.c"], steps=2).values["estimators.z.c"] > 1
@@ -113,6 +114,7 @@ def worst_risk(mlp, bound):
     return np.average(errors**2, axis=1, weights=stats.norm.pdf(noise)).max()
 
 
+@pytest.mark.ci
 def test_a_network_learns_the_minimax_estimator_and_is_reloaded(tmp_path):
     study = js.Study(sample, {"net": network()}, {"effect": np.linspace(-2, 2, 9)})
     tuned = js.tune(study, ["estimators.net.mlp"], objective="worst", batch=200)
@@ -160,6 +162,7 @@ def test_weights_that_act_through_a_jump_are_refused():
 
 
 @pytest.mark.parametrize("constraints", [[], ["interval_width <= 5"]])
+@pytest.mark.ci
 def test_a_search_on_a_rate_leaves_a_plateau(constraints):
     def shifted(x, knob=js.parameter(8.0, "[0, 10]")):  # noqa: B008
         bias = jnp.minimum(abs(knob - 2.5), 1.5 + 0.01 * abs(knob - 8))

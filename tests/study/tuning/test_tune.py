@@ -100,6 +100,7 @@ def test_it_says_what_to_distrust(start, settings, note):
     assert any(words in " ".join(tuned.notes) for words in note.split("|"))
 
 
+@pytest.mark.ci
 def test_a_hard_threshold_is_tuned_by_differences():
     def spiky(key):
         truth = jnp.where(jnp.arange(20) < 2, 4.0, 0.0)

@@ -97,11 +97,12 @@ def time_to_tune() -> Iterator[Line]:
         )
         raise RuntimeError("tuning stopped short of the target")
 
+    def within_bounds(weights: np.ndarray) -> float:
+        return checked(value(weights.clip(0, 1)))  # COBYLA steps outside them.
+
     def theirs(method: str, calls: str) -> None:
         bounds, options = [(0, 1)] * WEIGHTS, {calls: MOST_CALLS}
-        scipy.optimize.minimize(
-            lambda x: checked(value(x)), start, method=method, bounds=bounds, options=options
-        )
+        scipy.optimize.minimize(within_bounds, start, method=method, bounds=bounds, options=options)
         names[method] += f", not there after {MOST_CALLS} calls"
 
     tuning = warm_seconds(lambda: until_arrival(ours))

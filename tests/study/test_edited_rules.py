@@ -4,6 +4,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import pytest
+from jax.scipy import special
 
 import jaxsemi as js
 from jaxsemi.core.tracing.closure import Closure
@@ -64,6 +65,8 @@ def test_a_false_rule_does_not_reach_a_risks_gradient(rule):
         assert jax.grad(risk)(0.5) == pytest.approx(1.0, rel=1e-4)  # The risk is shift².
 
 
-@pytest.mark.parametrize("function", [jax.nn.relu, jax.nn.softplus, jax.scipy.special.logit])
+@pytest.mark.parametrize(
+    "function", [jax.nn.relu, jax.nn.softplus, special.logit, special.log_ndtr]
+)
 def test_jaxs_own_rules_are_trusted(function):
     assert not Dependence(jax.make_jaxpr(lambda x: function(x))(0.5).jaxpr, [1]).steps

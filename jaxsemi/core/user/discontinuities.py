@@ -5,10 +5,12 @@ have their derivatives supplied, or else pass through `into_discrete_draw` or `i
 """
 
 import re
+import sys
 from collections.abc import Sequence
 from functools import reduce
 from itertools import pairwise
 from operator import or_
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -115,12 +117,12 @@ def _cancels(stack: list[Any]) -> bool:
     return all(_JAX_MATHS.search(frame.file_name) for frame in callers)
 
 
-def _is_shorthand_of_jax(equation: JaxprEqn) -> bool:
-    """Whether it is one like `relu`, whose rule `defjvps` has wrapped as it would a user's."""
-    from jax.scipy import special
-
-    rule, name = equation.params.get("jvp_jaxpr_fun"), bodies(equation)[0].debug_info.func_name
-    is_known = isinstance(getattr(jax.nn, name, getattr(special, name, None)), jax.custom_jvp)
+def _is_rule_of_jax(equation: JaxprEqn) -> bool:
+    """Whether JAX defines both the function and its rule, which may be wrapped as a user's is."""
+    rule, source = equation.params.get("jvp_jaxpr_fun"), bodies(equation)[0].debug_info
+    parts = Path(source.func_filename or "none").with_suffix("").parts
+    module = sys.modules.get(".".join(["jax", *parts[len(Path(jax.__path__[0]).parts) :]]))
+    is_known = isinstance(getattr(module, source.func_name, None), jax.custom_jvp)
     return bool(is_known and rule and author_of(rule.debug_info.func_filename) == "jax")
 
 
@@ -128,7 +130,7 @@ def _suspects(equation: JaxprEqn, given: list[int]) -> int | None:
     """The arguments that may reach a point where a step is not defined; None if it may jump."""
     name, inputs = equation.primitive.name, equation.invars
     if name in CALLS:
-        if has_users_rule(equation) and not _is_shorthand_of_jax(equation):
+        if has_users_rule(equation) and not _is_rule_of_jax(equation):
             return None
         return {"jaxsemi": 0, "jax": union(given), "user": None}[author_of_body(equation)]
     if name == "sort":

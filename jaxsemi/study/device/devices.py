@@ -17,6 +17,7 @@ Device = Any
 CPU_BATCH_BYTES = 5 * 2**20
 """About a core's share of the cache."""
 GPU_BATCH_BYTES = 2**31
+"""On an H100, smaller batches are slower, and larger ones gain little."""
 
 CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,

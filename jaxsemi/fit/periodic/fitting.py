@@ -3,10 +3,12 @@
 from datetime import tzinfo
 from typing import Any
 
+import numpy as np
+
 from jaxsemi.core.durations import count_and_unit
 from jaxsemi.core.errors import InputError, unknown
 from jaxsemi.fit.periodic.methods import METHODS
-from jaxsemi.fit.periodic.preparation import checked_series, transformed
+from jaxsemi.fit.periodic.preparation import checked_series, transformed, with_fair_errors
 from jaxsemi.fit.periodic.result import PeriodicFit
 from jaxsemi.fit.periodic.search.limits import is_range
 from jaxsemi.fit.periodic.search.refinement import is_a_multiple, refined
@@ -58,7 +60,12 @@ def fit_periodic(
     series = transformed(checked_series(times, values, sigma, tz), scale)
 
     def fit_at(period: Any, search: PeriodSearch | None = None) -> PeriodicFit:
-        return PeriodicFit(series, period_for(period, series.times), method, search, scale)
+        settings = period_for(period, series.times), method, search, scale
+        fit = PeriodicFit(series, *settings)
+        if series.errors is None or not scale.logarithmic:
+            return fit
+        residuals = np.log(scale.backward(series.values - fit.solution(fit.cycles)))
+        return PeriodicFit(with_fair_errors(series, residuals), *settings)
 
     period = period_or_search(series, period)
     if isinstance(period, PeriodSearch):

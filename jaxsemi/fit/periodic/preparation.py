@@ -33,6 +33,20 @@ def transformed(series: TimeSeries, transform: Transform) -> TimeSeries:
     return replace(series, values=values, errors=errors, value_name=name)
 
 
+def with_fair_errors(series: TimeSeries, residuals: np.ndarray) -> TimeSeries:
+    """Logarithms, with errors that do not follow their own rows' noise.
+
+    Unless σ is proportional to y, σ/y is small where the noise is high, and would lift the curve.
+
+    Args:
+        residuals: from a first fit, in natural logarithms.
+    """
+    assert series.errors is not None
+    moments = np.cov(residuals, np.log(series.errors))[0]
+    power = np.clip(-moments[1] / (moments[0] or 1), 0, 1)
+    return replace(series, errors=series.errors * np.exp(power * residuals))
+
+
 def folded(series: TimeSeries, period: Period) -> Observations:
     """The rows, with their times counted in periods."""
     cycles = period.cycles(series.times)

@@ -55,6 +55,19 @@ def test_counts_get_no_negative_limit():
     assert js.fit_periodic(hours, counts, 24).forecast(24)["lower"].min() == 0
 
 
+@pytest.mark.parametrize("unit", [1, 0.37])
+def test_a_series_that_rests_at_zero_gets_no_negative_forecast(unit):
+    hours = np.arange(336)
+    counts = np.random.default_rng(0).poisson((20 * np.sin(2 * np.pi * hours / 24)).clip(0))
+    assert js.fit_periodic(hours, unit * counts, 24).forecast(24).min(axis=None) == 0
+
+
+def test_a_single_forecast_shows_its_time():
+    days = np.arange(400)
+    values = np.sin(2 * np.pi * days / 7) + np.random.default_rng(0).normal(0, 0.1, 400)
+    assert "2001.0951" in js.fit_periodic(2000 + days / 365.25, values, 7 / 365.25).summary(1)
+
+
 def test_a_shape_that_drifts_is_followed():
     """Each month's own level is a random walk, so last year is the best forecast."""
     rng, gaps = np.random.default_rng(0), []

@@ -46,8 +46,10 @@ def forecast(fit: PeriodicFindings, horizon: int, level: float) -> pd.DataFrame:
             centre, band = solution(cycles) + carried, fit.margins(cycles)
     below, above = np.hypot(reach, np.hypot(band, doubt) * ndtri((1 + level) / 2) / ndtri(0.975))
     values, skewed = fit.series.values, solution.smooth.filtered is not None
-    if values.min() >= 0 and (skewed or not (values % 1).any()):  # Flows, durations and counts.
-        centre = np.maximum(centre, 0) if skewed else centre
+    has_floor = skewed or (values == 0).sum() > 2  # Flows, durations and counts.
+    is_whole = not (values % 1).any()
+    if values.min() >= 0 and not fit.transform.logarithmic and (has_floor or is_whole):
+        centre = np.maximum(centre, 0) if has_floor else centre
         below = np.where(centre < 0, below, np.minimum(below, centre))
     columns = {"forecast": centre, "lower": centre - below, "upper": centre + above}
     return forecast_table(columns, times, fit.series)

@@ -35,7 +35,8 @@ def suspected_code(values: np.ndarray) -> float | None:
             often = ends == 1 and repeats[0] > 3 and (heaped or negative)
             apart = gap > max(np.ptp(others[:8]), np.abs(others - others.mean()).mean() / 8)
             # Rounding or a cap makes ties too, but only where the levels are close together.
-            stray = typed and heaped and gap > max(8 * np.diff(levels).min(), span / 100)
+            alone = gap > max(8 * np.diff(levels).min(), span / 100)
+            stray = typed and whole and heaped and alone  # 33.33 is a share, and 9.99 a price.
             suspect = (often and apart) or stray or (negative and (heap > 8 or typed))
         if suspect:
             return float(code)

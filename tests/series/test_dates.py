@@ -126,6 +126,11 @@ def test_a_format_that_would_misread_the_clock_is_refused(read, clock, message):
         read(text, time_format=f"%Y-%m-%d {clock}")
 
 
+def test_a_format_may_say_that_there_are_no_leading_zeros(read):
+    series = read(table(["1/2/2024 5:10 PM"]), time_format="%-m/%-d/%Y %-I:%M %p")
+    assert series.times.name(0) == "2024-01-02 17:10"
+
+
 def test_numbers_may_be_unix_seconds_or_just_numbers(read):
     text = table([20240131, 20240201])
     assert read(text, time_format="none").times.clock[1] == 20240201

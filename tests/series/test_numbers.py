@@ -94,6 +94,12 @@ def test_a_typed_extreme_that_recurs_is_a_code_though_it_is_near_the_rest(side):
     assert suspected_code(np.append(flows, [side * 9870] * 3)) is None
 
 
+def test_shares_with_repeating_decimals_are_not_codes():
+    rng = np.random.default_rng(0)
+    for trials in rng.integers(8, 20, (100, 60)):
+        assert suspected_code((100 * rng.binomial(trials, 0.6) / trials).round(2)) is None
+
+
 def test_measurements_are_not_taken_for_codes():
     rng = np.random.default_rng(0)
     for size in [15, 60, 1000] * 20:

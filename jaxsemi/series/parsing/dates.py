@@ -59,6 +59,7 @@ def with_clocks(dates: pd.Index, clocks: pd.Series, text: pd.Series) -> tuple[pd
 
 def parse_by_format(text: pd.Series, form: str) -> tuple[pd.Index, pd.Index]:
     """The instants and the local clock, by the codes of `strptime`, or `%s` for Unix time."""
+    form = re.sub("(?<!%)%[-#]", "%", form)  # As in %-d. Leading zeros are optional anyway.
     given, codes, used = text, form, re.findall("%[^%]", form.replace("%%", ""))
     if twice := [code for code in used if used.count(code) > 1]:
         raise InputError(f"--time-format has {twice[0]} twice; %m is the month, and %M the minute")

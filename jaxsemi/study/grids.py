@@ -99,13 +99,22 @@ def completed(family: Any, given: Any, values: Mapping[str, Any], *prefixes: str
     return partial(given, **found) if callable(given) else present | found
 
 
+def as_on_the_grid(cells: Sequence[Cell], wanted: Mapping[str, Any]) -> dict[str, Any]:
+    """Values of some grid paths as results show them: by name, where the grid gives one."""
+    found = describe(wanted)
+    for path, value in describe(wanted).items():
+        if path not in cells[0].point:
+            raise unknown("grid path", path, cells[0].point)
+        named = (x for cell in cells if isinstance(x := cell.point[path], Named))
+        found[path] = next((str(x) for x in named if describe(x.value) == value), value)
+    return found
+
+
 def null_cells(cells: Sequence[Cell], null: Mapping[str, Any]) -> dict[int, int]:
     """For each cell, the one that differs from it only in having the values of `null`."""
     if not null:
         return {}
-    for path in null.keys() - cells[0].point.keys():
-        raise unknown("grid path", path, cells[0].point)
-    points, wanted = [describe(cell.point) for cell in cells], describe(null)
+    points, wanted = [describe(cell.point) for cell in cells], as_on_the_grid(cells, null)
     nulls = [(index, point) for index, point in enumerate(points) if point | wanted == point]
     found = {}
     for cell, point in enumerate(points):

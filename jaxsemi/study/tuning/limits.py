@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxsemi.core.errors import InputError, unknown
+from jaxsemi.core.errors import InputError
 from jaxsemi.core.parameters.paths import describe
 from jaxsemi.core.protocols import Statistic
 from jaxsemi.study.cells import Cell
+from jaxsemi.study.grids import as_on_the_grid
 from jaxsemi.study.tuning.surface import Losses, Surface, mean_of
 
 _FORM = re.compile(r"(.+?)\s*([<>])=?\s*([-+.\deE]+)(?:\s+where\s+(.+))?")
@@ -49,14 +50,14 @@ def limits_in(text: str, cells: Sequence[Cell]) -> list[Limit]:
     try:
         bound = float(form[3] if form else "")
         pairs = re.sub(r"([\w.*\[\]]+)\s*==?", r'"\1" =', (form and form[4]) or "")
+        pairs = re.sub(r"=\s*(?!(?:true|false|inf)\b)([^\W\d]\w*)", r'= "\1"', pairs)
         where = tomllib.loads(f"where = {{{pairs.replace(' and ', ', ')}}}")["where"]
     except ValueError:
         raise InputError(
             f'write {text!r} as "coverage >= 0.95", or "rejection_rate <= 0.05 where effect = 0"'
         ) from None
     assert form
-    for path in (path for path in where if path not in cells[0].point):
-        raise unknown("grid path", path, cells[0].point)
+    where = as_on_the_grid(cells, where)
     chosen = [
         i for i, c in enumerate(cells) if all(describe(c.point[p]) == where[p] for p in where)
     ]
@@ -109,4 +110,4 @@ def _spread(losses: Losses, bound: float) -> float:
     if np.isin(present, (0, 1)).all() and 0 < bound < 1:
         return (bound * (1 - bound)) ** 0.5
     is_fixed = present.std() <= 1e-6 * abs(present.mean())  # What spread it has is rounding.
-    return (abs(bound) or 1.0) if is_fixed else float(present.std())
+    return (abs(bound) / 10 or 1.0) if is_fixed else float(present.std())

@@ -71,12 +71,40 @@ def test_each_cell_is_tuned_in_a_study_with_a_null_and_a_worst_case():
 
 
 @pytest.mark.slow
-def test_the_most_power_at_a_size():
-    study = js.Study(sample, {"z": interval}, {"effect": [0.0, 3.0]}, 4000)
-    limit = "rejection_rate <= 0.05 where effect = 0"
+@pytest.mark.parametrize("null", ["0", "none", "'none'"])
+def test_the_most_power_at_a_size(null):
+    grid = {"effect": {"none": 0.0, "large": 3.0}}
+    study = js.Study(sample, {"z": interval}, grid, 4000, null={"effect": 0.0})
+    limit = f"rejection_rate <= 0.05 where effect = {null}"
     tuned = js.tune(study, ["estimators.z.c"], measure="rejection_rate", constraints=[limit])
     assert tuned.values["estimators.z.c"] == pytest.approx(1.96, rel=0.01)
     assert abs(tuned.after.value - stats.norm.sf(1.96 - 3)) < 4.5 * tuned.after.mcse
+
+
+@pytest.mark.parametrize("start", [(1.0, 1.0), (3.0, 1.0), (5.0, 0.5)])
+@pytest.mark.slow
+def test_a_constraint_is_met_though_the_slopes_of_the_search_are_noisy(start):
+    def model(key):
+        return js.normal(key, (20,)), 0.0
+
+    def lopsided(x, a=start[0], b=start[1]):
+        error = x.std(ddof=1) / 20**0.5
+        return js.Estimate(x.mean(), interval=(x.mean() - a * error, x.mean() + b * error))
+
+    goal = {"measure": "interval_width", "constraints": ["coverage >= 0.95"]}
+    for seed in range(12):
+        study = js.Study(model, {"t": lopsided}, seed=seed)
+        a, b = js.tune(study, ["estimators.t.a", "estimators.t.b"], **goal).values.values()
+        assert abs(stats.t.cdf(a, 19) - stats.t.cdf(-b, 19) - 0.95) < 0.004
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [3.2, 3.92, 4.5])
+def test_a_constraint_without_noise_is_met_and_draws_no_note(width):
+    study, limit = js.Study(sample, {"z": interval}), f"interval_width <= {width}"
+    tuned = js.tune(study, ["estimators.z.c"], measure="coverage", constraints=[limit])
+    assert tuned.values["estimators.z.c"] == pytest.approx(width / 2, rel=2e-4)
+    assert not tuned.notes
 
 
 @pytest.mark.parametrize(

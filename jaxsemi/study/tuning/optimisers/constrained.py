@@ -18,7 +18,7 @@ from jaxsemi.study.tuning.optimisers.descent import Descent, Function
 FIRST_REACH, LONGEST_REACH, SHORTEST_STEP = 0.25, 1.0, 2e-3
 FAR = 0.5
 """In standard deviations of a measure: the most that a step may newly miss a limit by."""
-MORE_REPLICATIONS, MOST_REPLICATIONS, CORRECTIONS = 64, 10**6, 4
+MORE_REPLICATIONS, MOST_REPLICATIONS, CORRECTIONS = 64, 10**6, 12
 
 
 class _Linearised(NamedTuple):
@@ -83,21 +83,33 @@ def _is_too_far(here: _Linearised, there: _Linearised) -> bool:
 def _corrected(here: _Linearised, measures: LimitedMeasures, box: Coordinates) -> np.ndarray:
     """A point nearby, at which the limits hold on many more replications.
 
-    Otherwise each would be met only up to the Monte Carlo error of the search.
+    Otherwise each would be met only up to the Monte Carlo error of the search. The search's slopes
+    are noisy, so each step mends them (Broyden's rule), and is kept only if it comes closer.
     """
     count = measures.replications
     more = max(count, min(MORE_REPLICATIONS * count, MOST_REPLICATIONS))
+    many = range(2 * count, 2 * count + more)
     is_binding = here.misses > -1 / count**0.5
+    here = here._replace(misses=measures.misses(box.values(here.point), many))
+
+    def distance(misses: np.ndarray) -> float:
+        is_counted = is_binding | (misses > 0)
+        return abs(misses[is_counted].max()) if is_counted.any() else 0.0
+
     for _ in range(CORRECTIONS):
-        misses = measures.misses(box.values(here.point), range(2 * count, 2 * count + more))
-        is_binding |= misses > 0
-        needed = abs(misses[is_binding].max()) if is_binding.any() else 0.0
+        is_binding |= here.misses > 0
+        needed = distance(here.misses)
         steepness = np.abs(here.slopes[is_binding]).sum(axis=1).max(initial=0)
         if needed < 0.2 / more**0.5 or not steepness:
             break
         reach = np.full(len(here.point), min(2 * needed / steepness, FIRST_REACH))
-        step = _best_step(here._replace(misses=misses), box, reach)
-        here = here._replace(point=here.point + step)
+        if not (step := _best_step(here, box, reach)).any():
+            break
+        misses = measures.misses(box.values(here.point + step), many)
+        surprise = misses - here.misses - here.slopes @ step
+        here = here._replace(slopes=here.slopes + np.outer(surprise, step) / (step @ step))
+        if distance(misses) < needed:
+            here = here._replace(point=here.point + step, misses=misses)
     return here.point
 
 

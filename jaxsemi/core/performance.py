@@ -95,8 +95,8 @@ def unknown_measure(what: str, name: object, known: Iterable[str]) -> InputError
     known = list(known)
     if name in ("power", "size", "type_1_error") and "rejection_rate" in known:
         return InputError(
-            f"there is no {name!r} here: a test's size or power is its 'rejection_rate', and "
-            "with `null` in the study, a table can show 'type_1_error' beside it"
+            f"there is no {name!r} here: a test's size or power is its 'rejection_rate'. Only "
+            "a table can show 'type_1_error' beside it, if the study has a `null`"
         )
     return unknown(what, name, known)
 

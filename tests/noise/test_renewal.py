@@ -55,7 +55,8 @@ def distance(first, second):
     """Between the moments of two samples, in standard errors."""
     moments = [np.hstack([x, abs(x), x**2, np.tanh(x[:, 1:] * x[:, :-1])]) for x in (first, second)]
     error = np.sqrt(sum(values.var(0) / len(values) for values in moments))
-    return np.max(abs(moments[0].mean(0) - moments[1].mean(0)) / error)
+    gaps = abs(moments[0].mean(0) - moments[1].mean(0))
+    return np.max(gaps[gaps != 0] / error[gaps != 0])  # Regular waits leave the start at 0.
 
 
 @pytest.mark.parametrize(("waits", "law"), WAITS)

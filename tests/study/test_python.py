@@ -139,6 +139,12 @@ def test_an_estimator_that_only_raises_stops_the_study_unless_it_works_in_some_c
     assert {cell for cell, _, _ in study.run().failures()} == {0}
 
 
+def test_a_model_that_only_raises_is_blamed_and_not_the_estimator():
+    study = js.Study(js.python(lambda rng: (rng.random(2)[5], 0.0)), {"it": js.python(abs)})
+    with pytest.raises(InputError, match=r"^model: all of its first .*IndexError"):
+        study.run()
+
+
 def test_a_dead_worker_fails_one_call_alone():
     fatal = in_numpy(np.random.default_rng([0, 23, 0]))[0][0]
     crashing = js.python(lambda x: os._exit(1) if x[0] == fatal else x[0])

@@ -151,7 +151,7 @@ class NegativeBinomial(Binomial):
 
     def _logpmf(self, k: ArrayLike, *parameters: Any) -> Array:
         n, p = parameters
-        value = _log_term(n, k, p) + jnp.log(n / (n + k))
+        value = _log_term(n, k, p) + jnp.log(jnp.divide(n, n + k))
         return jnp.where((k < 0) | (k % 1 > 0), -jnp.inf, value)
 
 

@@ -70,7 +70,7 @@ def batch_size(footprint: int, replications: int, device: Device) -> int:
     """How many replications to run at once: a power of two, sized for cache or for memory."""
     on_cpu = device.platform == "cpu"
     limit = host_limit() if on_cpu else (device.memory_stats() or {}).get("bytes_limit")
-    require_memory(footprint, "one replication", "shorten the observation", limit)
+    require_memory(footprint, "one replication", "use less data, or smaller arrays", limit)
     budget = CPU_BATCH_BYTES if on_cpu else min(GPU_BATCH_BYTES, (limit or math.inf) / 8)
     fitting = 2 ** math.floor(math.log2(max(budget / max(footprint, 1), 1)))
     return min(fitting, 256 if on_cpu else 2**16, power_of_two(replications))

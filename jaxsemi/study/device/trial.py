@@ -316,7 +316,7 @@ def footprint_of(trace: Trace, drawn: Iterable[int] = ()) -> int:
         drawn: the positions of any others that differ between replications.
     """
     every = (value for step in trace.jaxpr.eqns for value in step.outvars)
-    require_memory(_bytes_for(every), "one replication", "shorten the observation")
+    require_memory(_bytes_for(every), "one replication", "use less data, or smaller arrays")
     return _bytes_for(following(trace.jaxpr, [trace.jaxpr.invars[i] for i in (*drawn, -1)]))
 
 

@@ -16,6 +16,7 @@ from jaxsemi.study.python.generators import ESTIMATOR_STREAM, MODEL_STREAM, seed
 
 LONGEST_MESSAGE = 500
 SAME_IN_A_ROW = 10
+IN_THE_MODEL = "in the model: "
 
 
 class Outcome(NamedTuple):
@@ -65,7 +66,7 @@ class PythonCell:
         seed_generators(stream)
         rng = np.random.default_rng(stream)
         before = self._last_data is not None and rng.bit_generator.state
-        drawn = self._guarded(lambda: model.call(rng), "in the model: ")
+        drawn = self._guarded(lambda: model.call(rng), IN_THE_MODEL)
         if drawn.error is None:
             data, truth, controls = data_and_truth(drawn.value, model.name)
             controls = as_vector(controls) if self.uses_controls else None

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from jaxsemi.core.errors import InputError
 from jaxsemi.results.samples import TEXTS, Samples
 from jaxsemi.study.plan import Plan
+from jaxsemi.study.python.calls import IN_THE_MODEL
 
 TRIES, TRIES_IN_A_CELL = 100, 10
 """How often an estimator may raise before its first estimate: in all, and in every cell."""
@@ -19,10 +20,13 @@ def require_some_estimate(plan: Plan, chunks: Sequence[Samples]) -> None:
         counts = _counts_if_all_raised(name, chunks)
         if all(counts[cell] >= enough for cell in range(len(plan.cells))):
             first = next(chunk[0, name] for chunk in chunks if (0, name) in chunk)
+            text, culprit, advice = first[TEXTS[0]][0], f"estimators.{name}", ", or leave it out"
+            if text.startswith(IN_THE_MODEL):
+                text, culprit, advice = text.removeprefix(IN_THE_MODEL), "model", ""
             raise InputError(
-                f"estimators.{name}: all of its first {counts.total():,} replications failed "
-                f"({first[TEXTS[0]][0]}); mend that, or leave it out. For the traceback, replay "
-                f"replication {first['replication'][0]} with jit=False, or with --no-jit"
+                f"{culprit}: all of its first {counts.total():,} replications failed ({text}); "
+                f"mend that{advice}. For the traceback, replay replication "
+                f"{first['replication'][0]} with jit=False, or with --no-jit"
             )
 
 

@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import pickle
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -44,6 +45,9 @@ def stop_workers() -> None:
     """End those that are idle, before an exit with no clean-up. Or loky warns of leaked locks."""
     for each in list(_workers(os.getpid()).queue):
         each.stop()
+    for thread in threading.enumerate():
+        if thread.name == "QueueFeederThread":  # It holds a queue's locks a moment longer.
+            thread.join(0.5)
 
 
 class Pool:

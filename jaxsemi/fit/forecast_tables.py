@@ -44,7 +44,7 @@ def forecast_text(table: pd.DataFrame) -> str:
     times = table.index.astype(str)
     if table.index.dtype.kind == "f":  # No more digits than tell the steps apart.
         step = np.diff(table.index).min(initial=1)
-        times = [rounded(t, step, 3) if len(table) > 1 else f"{t:.12g}" for t in table.index]
+        times = [rounded(t, step, 3) if len(table) > 1 else f"{t:.15g}" for t in table.index]
     rows = [
         [time, *(rounded(x, precision, 3) for x in row)]
         for time, row in zip(times, table.values, strict=True)

@@ -36,7 +36,9 @@ def suspected_code(values: np.ndarray) -> float | None:
             apart = gap > max(np.ptp(others[:8]), np.abs(others - others.mean()).mean() / 8)
             # Rounding or a cap makes ties too, but only where the levels are close together.
             alone = gap > max(8 * np.diff(levels).min(), span / 100)
-            stray = typed and whole and heaped and alone  # 33.33 is a share, and 9.99 a price.
+            nines = abs(code) > abs(others[0]) and "999" in f"{code:.6f}".replace(".", "")
+            # A share of 33.33 and a lowest price of 9.99 look typed too.
+            stray = typed and (whole or nines) and heaped and alone
             suspect = (often and apart) or stray or (negative and (heap > 8 or typed))
         if suspect:
             return float(code)

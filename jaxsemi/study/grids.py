@@ -105,8 +105,9 @@ def as_on_the_grid(cells: Sequence[Cell], wanted: Mapping[str, Any]) -> dict[str
     for path, value in describe(wanted).items():
         if path not in cells[0].point:
             raise unknown("grid path", path, cells[0].point)
-        named = (x for cell in cells if isinstance(x := cell.point[path], Named))
-        found[path] = next((str(x) for x in named if describe(x.value) == value), value)
+        named = {str(x): x.value for cell in cells if isinstance(x := cell.point[path], Named)}
+        if value not in list(named):
+            found[path] = next((name for name in named if describe(named[name]) == value), value)
     return found
 
 

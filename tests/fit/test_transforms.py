@@ -37,6 +37,16 @@ def test_errors_that_follow_the_values_do_not_shift_the_curve_of_logarithms(powe
     assert abs(fit.fitted["residual"].mean()) < 0.25 / 960**0.5 * 1.5
 
 
+@pytest.mark.parametrize(("noise", "kept", "error"), [(0.03, 0.1, 2), (0.1, 0.7, 0.5)])
+def test_dropouts_with_large_errors_do_not_shift_the_curve_of_logarithms(noise, kept, error):
+    rng, hours = np.random.default_rng(0), np.arange(480.0)
+    logs, is_dropout = 0.3 * np.sin(2 * np.pi * hours / 24), rng.random(480) < 0.05
+    values = np.exp(logs + rng.normal(0, noise, 480)) * np.where(is_dropout, kept, 1)
+    sigma = values * np.where(is_dropout, error, noise)
+    fit = js.fit_periodic(hours, values, 24, sigma=sigma, transform="log")
+    assert abs(np.mean(fit.predict(hours) - logs)) < 3 * noise / 480**0.5
+
+
 def test_forecasts_from_logarithms_do_not_depend_on_the_unit():
     noise = 0.2 * np.random.default_rng(0).exponential(size=240)
     values = np.exp(2.5 - 0.01 * HOURS + 0.1 * np.sin(2 * np.pi * HOURS / 24) + noise)

@@ -86,12 +86,13 @@ def test_a_code_is_known_by_how_it_behaves(read, codes, found):
         read(table([*LEVELS, *codes], ","))
 
 
-@pytest.mark.parametrize("side", [1, -1])
-def test_a_typed_extreme_that_recurs_is_a_code_though_it_is_near_the_rest(side):
-    flows = side * np.geomspace(100, 9700, 150).round(-1)
-    assert suspected_code(np.append(flows, [side * 9999] * 3)) == side * 9999
-    assert suspected_code(np.append(flows, side * 9999)) is None
-    assert suspected_code(np.append(flows, [side * 9870] * 3)) is None
+@pytest.mark.parametrize("code", [9999, -9999, 9999.9, 99.99, -99.9, 9.99])
+def test_a_typed_extreme_that_recurs_is_a_code_though_it_is_near_the_rest(code):
+    unit = code / 9999
+    flows = unit * np.geomspace(100, 9700, 150).round(-1)
+    assert suspected_code(np.append(flows, [code] * 3)) == code
+    assert suspected_code(np.append(flows, code)) is None
+    assert suspected_code(np.append(flows, [unit * 9870] * 3)) is None
 
 
 def test_shares_with_repeating_decimals_are_not_codes():

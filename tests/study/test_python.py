@@ -145,6 +145,13 @@ def test_a_model_that_only_raises_is_blamed_and_not_the_estimator():
         study.run()
 
 
+def test_a_model_that_raises_in_one_cell_does_not_hide_the_estimators_error():
+    model = js.python(lambda rng, n=2: (rng.random(n)[5], 0.0))
+    study = js.Study(model, {"it": js.python(lambda x: x.maen())}, {"n": [2, 12]})
+    with pytest.raises(InputError, match=r"^estimators.it: .*no attribute.* 0 of cell 1 "):
+        study.run()
+
+
 def test_a_dead_worker_fails_one_call_alone():
     fatal = in_numpy(np.random.default_rng([0, 23, 0]))[0][0]
     crashing = js.python(lambda x: os._exit(1) if x[0] == fatal else x[0])

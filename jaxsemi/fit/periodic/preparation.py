@@ -37,14 +37,19 @@ def with_fair_errors(series: TimeSeries, residuals: np.ndarray) -> TimeSeries:
     """Logarithms, with errors that do not follow their own rows' noise.
 
     Unless σ is proportional to y, σ/y is small where the noise is high, and would lift the curve.
+    Ordinary rows tell how strong that dependence is. A row far below the curve keeps its error.
 
     Args:
         residuals: from a first fit, in natural logarithms.
     """
-    assert series.errors is not None
-    moments = np.cov(residuals, np.log(series.errors))[0]
+    errors = series.errors
+    assert errors is not None
+    is_far = np.abs(residuals) > 5 * np.median(np.abs(residuals))
+    is_ordinary = ~is_far & (errors < 3 * np.median(errors))
+    moments = np.cov(residuals[is_ordinary], np.log(errors[is_ordinary]), bias=True)[0]
     power = np.clip(-moments[1] / (moments[0] or 1), 0, 1)
-    return replace(series, errors=series.errors * np.exp(power * residuals))
+    noise = np.where(is_far & (residuals < 0), 0, residuals)
+    return replace(series, errors=errors * np.exp(power * noise))
 
 
 def folded(series: TimeSeries, period: Period) -> Observations:

@@ -19,15 +19,27 @@ def require_some_estimate(plan: Plan, chunks: Sequence[Samples]) -> None:
     for name in plan.cells[0].estimators if plan.python_arms and plan.replications > enough else ():
         counts = _counts_if_all_raised(name, chunks)
         if all(counts[cell] >= enough for cell in range(len(plan.cells))):
-            first = next(chunk[0, name] for chunk in chunks if (0, name) in chunk)
-            text, culprit, advice = first[TEXTS[0]][0], f"estimators.{name}", ", or leave it out"
+            cell, replication, text = _telling_error(name, chunks)
+            culprit, advice = f"estimators.{name}", ", or leave it out"
             if text.startswith(IN_THE_MODEL):
                 text, culprit, advice = text.removeprefix(IN_THE_MODEL), "model", ""
             raise InputError(
                 f"{culprit}: all of its first {counts.total():,} replications failed ({text}); "
-                f"mend that{advice}. For the traceback, replay replication "
-                f"{first['replication'][0]} with jit=False, or with --no-jit"
+                f"mend that{advice}. For the traceback, replay replication {replication} of cell "
+                f"{cell} with jit=False, or with --no-jit"
             )
+
+
+def _telling_error(name: str, chunks: Sequence[Samples]) -> tuple[int, int, str]:
+    """The cell, replication and text of the estimator's first own error; if none, the model's."""
+    errors = (
+        (cell, replication, text)
+        for chunk in chunks
+        for (cell, estimator), columns in chunk.items()
+        if estimator == name
+        for replication, text in zip(columns["replication"], columns[TEXTS[0]], strict=True)
+    )
+    return min(errors, key=lambda error: (error[2].startswith(IN_THE_MODEL), error))
 
 
 def _counts_if_all_raised(name: str, chunks: Sequence[Samples]) -> Counter[int]:

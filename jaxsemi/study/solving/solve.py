@@ -151,7 +151,7 @@ class _Curve(ExitStack):
         if len(rows) != 1:
             known = [row.measure for row in rows or rows_of(outline, samples, arm, plan.code, [])]
             with at_key("solve.measure"):
-                raise unknown_measure(f"measure of {self._name!r}", self.measure, known)
+                raise unknown_measure(f"measure (for estimator {self._name})", self.measure, known)
         self.measure = rows[0].measure
         values = sample.get(self.measure, np.full(1, 0.5))
         is_rate = bool(np.isin(values[~np.isnan(values)], (0, 1)).all())

@@ -50,6 +50,7 @@ def limits_in(text: str, cells: Sequence[Cell]) -> list[Limit]:
     try:
         bound = float(form[3] if form else "")
         pairs = re.sub(r"([\w.*\[\]]+)\s*==?", r'"\1" =', (form and form[4]) or "")
+        pairs = re.sub(r"(?<==)\s*(True|False)\b", lambda word: word[0].lower(), pairs)
         pairs = re.sub(r"=\s*(?!(?:true|false|inf)\b)([^\W\d]\w*)", r'= "\1"', pairs)
         where = tomllib.loads(f"where = {{{pairs.replace(' and ', ', ')}}}")["where"]
     except ValueError:

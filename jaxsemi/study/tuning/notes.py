@@ -44,7 +44,9 @@ def on_the_values(
 
 def on_the_limits(limits: Sequence[tuple[Limit, Statistic]], cells: list[Cell]) -> Iterator[str]:
     for limit, (value, error) in limits:
-        if limit.sign * (value - limit.bound) > CLEAR_MISS * error + abs(limit.bound) / 1000:
+        is_fixed = error <= 1e-6 * abs(value)  # Then only the search's own tolerance is left.
+        slack = abs(limit.bound) / 1000 if is_fixed else CLEAR_MISS * error
+        if limit.sign * (value - limit.bound) > slack:
             yield (
                 f"{limit.in_words(cells)} does not hold on fresh replications: it is {value:.4g} ± "
                 f"{error:.2g}. It may be out of reach; try another start, or wider bounds."

@@ -11,6 +11,8 @@ import pytest
 from scipy import stats
 
 import jaxsemi as js
+from jaxsemi.study.tuning.limits import limits_in
+from jaxsemi.study.tuning.notes import on_the_limits
 from jaxsemi.study.tuning.reports.display import tuning_text
 
 
@@ -45,6 +47,23 @@ def test_the_shortest_interval_that_covers_in_each_cell(tmp_path):
 
     narrow = js.tune(study, ["estimators.z.c"], bounds={"estimators.z.c": [0, 4]}, **goal)
     assert any("where sd = 3.0 does not hold" in note for note in narrow.notes)
+
+
+def test_a_rate_near_1_gets_no_slack():
+    cells = js.Study(sample, {"z": interval}).plan().cells
+    (limit,) = limits_in("coverage >= 0.9999", cells)
+    assert list(on_the_limits([(limit, js.Statistic(0.999, 7e-5))], cells))
+    assert not list(on_the_limits([(limit, js.Statistic(0.99985, 3e-5))], cells))
+
+
+@pytest.mark.parametrize("where", ["on = true", "on == True", "on = True and sort = b", "sort = c"])
+def test_a_constraint_finds_its_cell_by_a_name_before_a_value(where):
+    def model(key, on=True, sort="b"):
+        return sample(key)
+
+    grid = {"on": [False, True], "sort": {"a": "b", "b": "c"}}
+    cells = js.Study(model, {"z": interval}, grid).plan().cells
+    assert limits_in(f"coverage >= 0.9 where {where}", cells)[-1].cell == 3
 
 
 @pytest.mark.ci

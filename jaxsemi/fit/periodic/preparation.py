@@ -42,14 +42,15 @@ def with_fair_errors(series: TimeSeries, residuals: np.ndarray) -> TimeSeries:
     Args:
         residuals: from a first fit, in natural logarithms.
     """
-    errors = series.errors
-    assert errors is not None
+    assert series.errors is not None
+    stated = errors = series.errors
     is_far = np.abs(residuals) > 5 * np.median(np.abs(residuals))
-    is_ordinary = ~is_far & (errors < 3 * np.median(errors))
-    moments = np.cov(residuals[is_ordinary], np.log(errors[is_ordinary]), bias=True)[0]
-    power = np.clip(-moments[1] / (moments[0] or 1), 0, 1)
     noise = np.where(is_far & (residuals < 0), 0, residuals)
-    return replace(series, errors=errors * np.exp(power * noise))
+    for _ in range(2):  # The second time, which errors are large no longer depends on the noise.
+        is_ordinary = ~is_far & (errors < 3 * np.median(errors))
+        moments = np.cov(residuals[is_ordinary], np.log(stated[is_ordinary]), bias=True)[0]
+        errors = stated * np.exp(np.clip(-moments[1] / (moments[0] or 1), 0, 1) * noise)
+    return replace(series, errors=errors)
 
 
 def folded(series: TimeSeries, period: Period) -> Observations:

@@ -102,7 +102,7 @@ def completed(family: Any, given: Any, values: Mapping[str, Any], *prefixes: str
 def as_on_the_grid(cells: Sequence[Cell], wanted: Mapping[str, Any]) -> dict[str, Any]:
     """Values of some grid paths as results show them: by name, where the grid gives one."""
     found = describe(wanted)
-    for path, value in describe(wanted).items():
+    for path, value in found.items():
         if path not in cells[0].point:
             raise unknown("grid path", path, cells[0].point)
         named = {str(x): x.value for cell in cells if isinstance(x := cell.point[path], Named)}

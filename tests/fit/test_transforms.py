@@ -22,6 +22,17 @@ def test_a_periodic_fit_is_of_the_logarithms_and_forecasts_the_data(transform, b
     assert search.estimate == pytest.approx(js.find_period(HOURS, LOGS, (10, 40)).estimate)
 
 
+@pytest.mark.parametrize(("transform", "base"), [("log", np.e), ("log10", 10.0)])
+def test_errors_that_are_one_share_of_the_values_carry_over_exactly(transform, base):
+    values, errors = base**LOGS, np.full(240, 0.1)
+    sigma = errors * values * np.log(base)
+    fit = js.fit_periodic(HOURS, values, 24, sigma=sigma, transform=transform)
+    plain = js.fit_periodic(HOURS, LOGS, 24, sigma=errors)
+    np.testing.assert_allclose(fit.series.errors, errors)
+    pd.testing.assert_frame_equal(fit.curve(), plain.curve(), atol=1e-4)
+    pd.testing.assert_frame_equal(fit.forecast(5), base ** plain.forecast(5), rtol=1e-3)
+
+
 @pytest.mark.parametrize(("transform", "message"), [("log", "no logarithm"), ("diff", "log10")])
 def test_periodic_refusals(transform, message):
     with pytest.raises(js.InputError, match=message):

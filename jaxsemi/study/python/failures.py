@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from jaxsemi.core.errors import InputError
-from jaxsemi.results.samples import TEXTS, Samples
+from jaxsemi.results.samples import TEXTS, Columns, Samples
 from jaxsemi.study.plan import Plan
 from jaxsemi.study.python.calls import IN_THE_MODEL
 
@@ -34,9 +34,7 @@ def _telling_error(name: str, chunks: Sequence[Samples]) -> tuple[int, int, str]
     """The cell, replication and text of the estimator's first own error; if none, the model's."""
     errors = (
         (cell, replication, text)
-        for chunk in chunks
-        for (cell, estimator), columns in chunk.items()
-        if estimator == name
+        for cell, columns in _parts_of(name, chunks)
         for replication, text in zip(columns["replication"], columns[TEXTS[0]], strict=True)
     )
     return min(errors, key=lambda error: (error[2].startswith(IN_THE_MODEL), error))
@@ -45,10 +43,16 @@ def _telling_error(name: str, chunks: Sequence[Samples]) -> tuple[int, int, str]
 def _counts_if_all_raised(name: str, chunks: Sequence[Samples]) -> Counter[int]:
     """The estimator's replications in each cell; none, if any of them raised nothing."""
     counts = Counter[int]()
+    for cell, columns in _parts_of(name, chunks):
+        if TEXTS[0] not in columns or not all(columns[TEXTS[0]]):
+            return Counter()
+        counts[cell] += len(columns["failed"])
+    return counts
+
+
+def _parts_of(name: str, chunks: Sequence[Samples]) -> Iterator[tuple[int, Columns]]:
+    """An estimator's columns in each chunk, with their cell."""
     for chunk in chunks:
         for (cell, estimator), columns in chunk.items():
             if estimator == name:
-                if TEXTS[0] not in columns or not all(columns[TEXTS[0]]):
-                    return Counter()
-                counts[cell] += len(columns["failed"])
-    return counts
+                yield cell, columns

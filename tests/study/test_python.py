@@ -139,6 +139,25 @@ def test_an_estimator_that_only_raises_stops_the_study_unless_it_works_in_some_c
     assert {cell for cell, _, _ in study.run().failures()} == {0}
 
 
+def test_an_estimator_is_not_stopped_before_its_first_replications_are_in():
+    first = in_numpy(np.random.default_rng([0, 0, 0]))[0][0]
+
+    def slow_to_work(x):
+        if x[0] != first:
+            raise ValueError("no fit")
+        time.sleep(1)  # Later replications overtake this one.
+        return x[0]
+
+    run(np.mean, replications=20)  # The workers have started.
+    result = run(slow_to_work, replications=150)
+    assert [index for _, _, index in result.failures()] == list(range(1, 150))
+
+
+def test_a_shard_is_stopped_by_its_own_first_replications(tmp_path):
+    with pytest.raises(InputError, match=r"its first 100 .* replay replication 500 of"):
+        run(lambda x: x.maen(), replications=1000, out=tmp_path, shard="1/2")
+
+
 def test_a_model_that_only_raises_is_blamed_and_not_the_estimator():
     study = js.Study(js.python(lambda rng: (rng.random(2)[5], 0.0)), {"it": js.python(abs)})
     with pytest.raises(InputError, match=r"^model: all of its first .*IndexError"):

@@ -13,11 +13,14 @@ TRIES, TRIES_IN_A_CELL = 100, 10
 """How often an estimator may raise before its first estimate: in all, and in every cell."""
 
 
-def require_some_estimate(plan: Plan, chunks: Sequence[Samples]) -> None:
-    """Refuse an estimator that has raised in all these replications, if they are enough to tell."""
+def require_some_estimate(plan: Plan, chunks: Sequence[Samples], start: int) -> None:
+    """Refuse an estimator that has raised in all these replications, if they are enough to tell.
+
+    Chunks arrive in any order, so they must hold every cell's first ones, counted from `start`.
+    """
     enough = max(math.ceil(TRIES / len(plan.cells)), TRIES_IN_A_CELL)
     for name in plan.cells[0].estimators if plan.python_arms and plan.replications > enough else ():
-        counts = _counts_if_all_raised(name, chunks)
+        counts = _counts_if_all_raised(name, chunks, start + enough)
         if all(counts[cell] >= enough for cell in range(len(plan.cells))):
             cell, replication, text = _telling_error(name, chunks)
             culprit, advice = f"estimators.{name}", ", or leave it out"
@@ -40,13 +43,13 @@ def _telling_error(name: str, chunks: Sequence[Samples]) -> tuple[int, int, str]
     return min(errors, key=lambda error: (error[2].startswith(IN_THE_MODEL), error))
 
 
-def _counts_if_all_raised(name: str, chunks: Sequence[Samples]) -> Counter[int]:
-    """The estimator's replications in each cell; none, if any of them raised nothing."""
+def _counts_if_all_raised(name: str, chunks: Sequence[Samples], stop: int) -> Counter[int]:
+    """The estimator's replications before `stop` in each cell; none, if it has ever not raised."""
     counts = Counter[int]()
     for cell, columns in _parts_of(name, chunks):
         if TEXTS[0] not in columns or not all(columns[TEXTS[0]]):
             return Counter()
-        counts[cell] += len(columns["failed"])
+        counts[cell] += int((columns["replication"] < stop).sum())
     return counts
 
 

@@ -188,7 +188,8 @@ class Runner:
         if not any(self._chunks):
             require_measure(self._plan, chunk)
         self._chunks.append(chunk)
-        require_some_estimate(self._plan, self._chunks)
+        share = self._shard.share(range(self._plan.replications))
+        require_some_estimate(self._plan, self._chunks, share.start)
         self._computed += row_count(chunk)
         for arm, columns in chunk.items():
             self._held[arm].append(span(columns))

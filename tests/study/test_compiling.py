@@ -98,16 +98,29 @@ def test_a_long_estimand_takes_no_more_steps_than_a_short_one():
     assert steps(500) == steps(5)
 
 
-def shapes_in(study, is_kept, monkeypatch):
-    """How many copies of the code a program would have. Nothing is compiled."""
+def requests_of(study, is_kept, monkeypatch):
+    """What a program would compile. Nothing is compiled."""
 
     def stop(self, requests):
-        raise StopIteration(sum(len(x.operands.filled(x.operands.shapes())[0]) for x in requests))
+        raise StopIteration(requests)
 
     with monkeypatch.context() as patch, pytest.raises(StopIteration) as stopped:
         patch.setattr(Executor, "compile_all", stop)
         Program(study.plan(), jax.devices()[:1], is_kept=is_kept)
     return stopped.value.value
+
+
+def shapes_in(study, is_kept, monkeypatch):
+    """How many copies of the code a program would have."""
+    requests = requests_of(study, is_kept, monkeypatch)
+    return sum(len(x.operands.filled(x.operands.shapes())[0]) for x in requests)
+
+
+def test_only_a_short_run_that_is_made_once_is_compiled_the_quickest_way(monkeypatch):
+    study = js.load("ar-m1")
+    cases = (study, False), (study, True), (study.set({"replications": 10**5}), False)
+    found = [{x.is_short for x in requests_of(*case, monkeypatch)} for case in cases]
+    assert found == [{True}, {False}, {False}]
 
 
 def test_only_a_short_run_that_is_made_once_is_padded_to_one_size(monkeypatch):

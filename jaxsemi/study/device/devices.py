@@ -82,9 +82,9 @@ def lanes(footprint: int, device: Device) -> int:
     return min(cores(), fitting) if device.platform == "cpu" else 1
 
 
-def stage_options() -> dict[str, Any]:
-    """For the stages of a short run, which take longer to compile than to run."""
-    # They are compiled side by side already.
+def short_run_options() -> dict[str, Any]:
+    """For the code of a short run, which takes longer to compile than to run."""
+    # Its executables are compiled side by side already.
     options: dict[str, Any] = {"xla_cpu_parallel_codegen_split_count": max(cores() // 4, 1)}
     if jaxlib.__version__.startswith("0.10."):  # Its older code generator is the quicker.
         options["xla_cpu_use_fusion_emitters"] = False

@@ -37,8 +37,8 @@ class Request(NamedTuple):
     task: Task
     operands: Signature
     share_shape: tuple[int, ...]
-    is_stage: bool = False
-    """Its run is short, and its operands hold a user's code only as traces that show all of it."""
+    is_short: bool = False
+    """Its run is short, and its operands hold any user's code as traces that show all of it."""
 
 
 class Code(NamedTuple):
@@ -196,7 +196,7 @@ def _compile(
     task: Task,
     operands: Signature,
     share_shape: tuple[int, ...],
-    is_stage: bool,
+    is_short: bool,
     executor: Executor,
 ) -> Code:
     """The executable takes a share for each device, and the devices never communicate."""
@@ -208,7 +208,7 @@ def _compile(
         return [array[None] for array in arrays_in(result)]
 
     def lanes(arrays: list[Any], shares: jax.Array) -> list[Any]:
-        changed = rewritten(lane, device.platform == "cpu", executor.has_user_code, is_stage)
+        changed = rewritten(lane, device.platform == "cpu", executor.has_user_code, is_short)
         return changed(shares, *arrays)
 
     def placed(shape: Any, dtype: Any, spec: PartitionSpec) -> jax.ShapeDtypeStruct:
@@ -220,10 +220,10 @@ def _compile(
     arrays = [placed(array.shape, array.dtype, whole) for array in operands.shapes()]
     arguments = arrays, placed((mesh.size, *share_shape), np.uint32, split)
     with nullcontext() if executor.has_user_code else _TRACING:
-        if mesh.size == 1 and (is_stage or (task is not _once and not executor.has_user_code)):
+        if mesh.size == 1 and (is_short or (task is not _once and not executor.has_user_code)):
             identity = task, operands, share_shape, executor.x64
             function = traced_once(function, arguments, results, identity, device)
         lowered = function.lower(*arguments)
     options = hardware.compiler_options(device, lowered, executor.has_user_code)
-    options = options and options | (hardware.stage_options() if is_stage else {})
+    options = options and options | (hardware.short_run_options() if is_short else {})
     return Code(interruptibly(partial(lowered.compile, options)), results[0])

@@ -36,6 +36,7 @@ class Fused:
 
     Args:
         members: for each group, the trial of each of its cells.
+        is_short: compile it the quickest way, though it then runs slower. Not for a user's code.
     """
 
     def __init__(
@@ -44,13 +45,15 @@ class Fused:
         members: list[dict[int, Replicable]],
         key: ArrayLike,
         replications: int,
+        is_short: bool,
     ) -> None:
         self._groups = [_group(executor, list(each.values()), replications) for each in members]
         self.cells = [cell for each in members for cell in each]
         self.capacity = _capacity(executor, self._groups, replications)
         operands = self._groups, key, self.capacity
         self._arrays = executor.place(arrays_in(operands))
-        self.requests = [Request(_run_groups, Signature.of(operands), (len(self.cells), 2))]
+        share_shape = len(self.cells), 2
+        self.requests = [Request(_run_groups, Signature.of(operands), share_shape, is_short)]
 
     def load(self, codes: Mapping[Request, Code]) -> dict[int, Layout]:
         self._code = codes[self.requests[0]]

@@ -81,7 +81,7 @@ class Staged:
         for stage, operands in zip(self._stages[1:], estimators, strict=True):
             is_handed = tuple(source >= count for source in stage.sources)
             signature = Signature.of((stage.trace, is_handed, *operands))
-            self._estimators.append(Request(_estimate, signature, (2,), is_stage=True))
+            self._estimators.append(Request(_estimate, signature, (2,), is_short=True))
 
     @staticmethod
     def join_models(units: list["Staged"]) -> None:
@@ -98,7 +98,7 @@ class Staged:
             branches = traces[bundle * MOST_BRANCHES :][:MOST_BRANCHES]
             signature = Signature.of((branches, *operands.filled(operands.shapes())))
             unit.requests = [
-                Request(_simulate, signature, (3,), is_stage=True),
+                Request(_simulate, signature, (3,), is_short=True),
                 *unit._estimators,
             ]
 

@@ -27,6 +27,8 @@ from jaxsemi.study.run.centring import require_centred
 
 SHORT_BYTES = 2**32
 """A run whose replications' footprints sum to less takes no longer than compiling it does."""
+SHORT_BUNDLED_BYTES = 2**34
+"""Below this, the bundled code gains more by being compiled the quickest way than its run loses."""
 MOST_FUSED = 4
 """More shapes than this are many, and compiling them matters more than running them."""
 
@@ -117,8 +119,8 @@ class Program:
             shares = np.stack([shares_of(each, count) for each in wanted], axis=1)
             yield from shares.reshape(-1, len(self.devices), len(wanted), 2)
 
-    def _is_short(self, footprints: int) -> bool:
-        return footprints * self._plan.replications < SHORT_BYTES
+    def _is_short(self, footprints: int, limit: int = SHORT_BYTES) -> bool:
+        return footprints * self._plan.replications < limit
 
     def _may_pad(self) -> bool:
         every = (each for cell in self._plan.cells for each in cell.estimators.values())
@@ -165,13 +167,15 @@ class Program:
         alike = dict[Signature, dict[int, Replicable]]()
         for cell, trial in trials.items():
             alike.setdefault(Signature.of(trial), {})[cell] = trial
-        groups = list(alike.values())
+        groups, footprints = list(alike.values()), sum(x.footprint for x in trials.values())
+        is_short = self._is_short(footprints, SHORT_BUNDLED_BYTES)
+        is_short &= not (is_kept or self._plan.has_user_code)
         # Padded groups have most of their loops in common. Others compile sooner side by side.
         if self._may_pad() and len(groups) <= MOST_FUSED:
-            return [Fused(executor, groups, *shared)]
+            return [Fused(executor, groups, *shared, is_short)]
 
         may_stage = len(self.devices) == 1 and self.devices[0].platform == "cpu"
-        may_stage &= self._is_short(sum(trial.footprint for trial in trials.values()))
+        may_stage &= self._is_short(footprints)
         units = list[Unit]()
         for group in groups:
             if (may_stage and group.keys() <= wholes.keys()) and (
@@ -179,7 +183,7 @@ class Program:
             ):
                 units += (Staged(executor, i, trials[i], wholes[i], *shared) for i in group)
             else:
-                units.append(Fused(executor, [group], *shared))
+                units.append(Fused(executor, [group], *shared, is_short))
         Staged.join_models([unit for unit in units if isinstance(unit, Staged)])
         return units
 
